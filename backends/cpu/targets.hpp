@@ -1,0 +1,12 @@
+// The instruction sets that Highway compiles for. Every Highway source includes this first, so that they all
+// agree: a per-ISA function calls its namesakes in other translation units.
+#pragma once
+
+// AVX3, AVX2, SSE4 and the baseline on x86; NEON on Arm. Each further target costs a whole compile for little
+// gain, and scalable vectors (SVE, RVV) cannot be members of a struct. An architecture's highest bit is its
+// baseline (SSE2, NEON without AES), which older versions of Highway have no name for.
+#define HWY_DISABLED_TARGETS                                               \
+  (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_NEON | HWY_EMU128 | HWY_SCALAR | \
+     (1LL << HWY_HIGHEST_TARGET_BIT_X86) | (1LL << HWY_HIGHEST_TARGET_BIT_ARM)))
+
+#include <hwy/detect_targets.h>
