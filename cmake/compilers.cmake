@@ -1,0 +1,33 @@
+# Warnings, ccache, and keeping host-only code away from the GPU compilers.
+
+# Kokkos' launch compiler sends each command that uses Kokkos to nvcc. It recognises the command by its
+# first word, so a launcher such as ccache in that place would leave CUDA code to the host compiler.
+get_property(epifuse_launch_rule GLOBAL PROPERTY RULE_LAUNCH_COMPILE)
+set(epifuse_host_launcher "${CMAKE_CXX_COMPILER_LAUNCHER}")
+if(EPIFUSE_CCACHE AND NOT epifuse_host_launcher)
+  find_program(EPIFUSE_CCACHE_PROGRAM ccache)
+  if(EPIFUSE_CCACHE_PROGRAM)
+    set(epifuse_host_launcher "${EPIFUSE_CCACHE_PROGRAM}")
+  endif()
+endif()
+if(epifuse_launch_rule MATCHES "kokkos_launch_compiler")
+  set(CMAKE_CXX_COMPILER_LAUNCHER "")
+else()
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${epifuse_host_launcher}")
+endif()
+
+# The project's warning flags. They are private, so an application never inherits them.
+function(epifuse_warnings target)
+  target_compile_options(${target} PRIVATE -Wall -Wextra $<$<BOOL:${EPIFUSE_WERROR}>:-Werror>)
+endfunction()
+
+# For a target that does not use Kokkos: compiles it as plain C++, even where the C++ compiler is a
+# wrapper that takes every file for GPU code.
+function(epifuse_host_only target)
+  set_target_properties(${target} PROPERTIES CXX_COMPILER_LAUNCHER "${epifuse_host_launcher}")
+  if(CMAKE_CXX_COMPILER MATCHES "nvcc_wrapper$")
+    target_compile_options(${target} PRIVATE --host-only)
+  elseif(CMAKE_CXX_COMPILER MATCHES "hipcc$")
+    target_compile_options(${target} PRIVATE "SHELL:-x c++")
+  endif()
+endfunction()

@@ -1,0 +1,10 @@
+find_package(nlohmann_json 3.9 REQUIRED)
+find_package(Threads REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(epifuse_core ${sources})
+target_compile_features(epifuse_core PUBLIC cxx_std_20)
+target_include_directories(epifuse_core PUBLIC "$<BUILD_INTERFACE:${EPIFUSE_INCLUDE_DIR}>")
+target_link_libraries(epifuse_core PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
+epifuse_host_only(epifuse_core)
+epifuse_warnings(epifuse_core)

@@ -1,0 +1,28 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(epifuse ${sources})
+add_library(epifuse::epifuse ALIAS epifuse)
+target_link_libraries(epifuse PUBLIC epifuse_cpu epifuse_core Kokkos::kokkos)
+epifuse_warnings(epifuse)
+
+string(TOUPPER ${EPIFUSE_SELECTED_BACKEND} backend)
+target_compile_definitions(epifuse PUBLIC EPIFUSE_BACKEND_${backend}=1)
+
+if(EPIFUSE_GPU_BACKEND)
+  file(GLOB gpu_sources CONFIGURE_DEPENDS gpu/*.cpp "${PROJECT_SOURCE_DIR}/backends/hip/*.cpp")
+  target_sources(epifuse PRIVATE ${gpu_sources})
+endif()
+
+# Device code calls constexpr functions of the standard library. Clang allows that; nvcc must be told.
+if(Kokkos_ENABLE_CUDA AND (Kokkos_CXX_COMPILER_ID STREQUAL "NVIDIA" OR CMAKE_CXX_COMPILER_ID STREQUAL "GNU"))
+  target_compile_options(epifuse PUBLIC $<$<COMPILE_LANGUAGE:CXX>:--expt-relaxed-constexpr>)
+endif()
+
+if(EPIFUSE_SELECTED_BACKEND STREQUAL "openmp" AND NOT Kokkos_ENABLE_OPENMP)
+  find_package(OpenMP COMPONENTS CXX)
+  if(NOT OpenMP_CXX_FOUND)
+    message(FATAL_ERROR "EPIFUSE_BACKEND=openmp needs a compiler with OpenMP. Install its runtime "
+                        "(libomp-dev for clang), or choose the backend serial.")
+  endif()
+  target_link_libraries(epifuse PRIVATE OpenMP::OpenMP_CXX)
+  target_compile_definitions(epifuse PRIVATE EPIFUSE_OWN_OPENMP=1)
+endif()
