@@ -1,0 +1,32 @@
+// The CPU fast path: it takes every Program.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include <epifuse/core/program.hpp>
+
+namespace epifuse::detail::cpu {
+
+/// The caller's threads. Work that is too small to share never reaches them.
+struct Threads {
+  using Task = void (*)(const void* data, std::int64_t index);
+
+  const void* context;
+  /// How many threads `spread` would use.
+  int (*count)(const void* context);
+  /// Runs task(data, i) for each i in [0, tasks), in contiguous ranges, and returns when all have finished.
+  void (*spread)(const void* context, std::int64_t tasks, Task task, const void* data);
+};
+
+/// The names of the instruction sets that this build and this processor both have, best first.
+std::span<const char* const> instruction_sets();
+
+/// The scratch memory that `run` needs. It depends on neither the threads nor the instruction set.
+std::size_t workspace_bytes(const Program& program);
+
+/// Runs to completion. `instruction_set` indexes `instruction_sets()`; `workspace` is aligned to 16 bytes.
+void run(const Program& program, int instruction_set, const Threads& threads, void* workspace);
+
+}  // namespace epifuse::detail::cpu

@@ -1,0 +1,41 @@
+// The compile-time form of a chain: what a GPU kernel is specialised for.
+#pragma once
+
+#include <cstddef>
+
+#include <epifuse/core/steps.hpp>
+
+namespace epifuse::detail {
+
+struct Slot {
+  Code code;
+  /// The operand probably comes from memory, not from cache, so its loads are issued before any arithmetic.
+  bool streamed = false;
+  /// A call may leave this step out.
+  bool optional = false;
+
+  bool operator==(const Slot&) const = default;
+};
+
+template <Slot... Slots>
+struct Signature {
+  static constexpr int size = sizeof...(Slots);
+  static constexpr Slot slots[size + 1] = {Slots..., Slot{}};
+  static constexpr bool has_functor = ((Slots.code.transform == Transform::functor) || ...);
+  static constexpr bool has_rows = ((is_row_step(Slots.code.op) || Slots.code.op == Op::column_sum) || ...);
+  template <Op op>
+  static constexpr int count = (int{Slots.code.op == op} + ... + 0);
+};
+
+template <Slot... A, Slot... B>
+Signature<A..., B...> operator+(Signature<A...>, Signature<B...>) {
+  return {};
+}
+
+/// Kernels take the type of per-row values and column sums at run time, so a signature leaves it out.
+constexpr Code signature_code(Code code) {
+  if (!moves_elements(code)) code.type = DataType::none;
+  return code;
+}
+
+}  // namespace epifuse::detail
