@@ -1,0 +1,28 @@
+find_package(benchmark 1.6 REQUIRED)
+
+# Everything that needs no Kokkos, and so no GPU compiler.
+add_library(epifuse_bench_host OBJECT
+  arena.cpp case.cpp chain.cpp formulas.cpp host_machine.cpp main.cpp operations.cpp runner.cpp settings.cpp
+  verify.cpp)
+target_link_libraries(epifuse_bench_host PRIVATE epifuse_core benchmark::benchmark)
+epifuse_host_only(epifuse_bench_host)
+epifuse_warnings(epifuse_bench_host)
+
+# The copy that sets the ceiling has as many threads as the library.
+if(EPIFUSE_SELECTED_BACKEND STREQUAL "openmp" OR (EPIFUSE_GPU_BACKEND AND Kokkos_ENABLE_OPENMP))
+  find_package(OpenMP REQUIRED COMPONENTS CXX)
+  target_link_libraries(epifuse_bench_host PRIVATE OpenMP::OpenMP_CXX)
+endif()
+
+add_executable(epifuse_bench kokkos_machine.cpp)
+if(EPIFUSE_GPU_BACKEND)
+  target_sources(epifuse_bench PRIVATE typed_chains.cpp)
+endif()
+target_link_libraries(epifuse_bench PRIVATE epifuse_bench_host epifuse::epifuse)
+epifuse_warnings(epifuse_bench)
+
+add_test(NAME bench_checks_every_op
+         COMMAND epifuse_bench --op all --shape 37x96,3x5x64 --dtype f32,bf16 --layout right,left --variants default
+                 --cache hot --quick --table)
+add_test(NAME bench_refuses_a_bad_shape COMMAND epifuse_bench --op layernorm --shape 12xx)
+set_tests_properties(bench_refuses_a_bad_shape PROPERTIES PASS_REGULAR_EXPRESSION "bad shape '12xx'")

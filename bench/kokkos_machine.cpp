@@ -1,0 +1,81 @@
+// Completes each machine with the calls that need a Kokkos execution space.
+#include <epifuse/ops/named.hpp>
+
+#include "bind.hpp"
+#include "host_machine.hpp"
+
+#if defined(EPIFUSE_GPU_BACKEND)
+#include "gpu_machine.hpp"
+#endif
+
+namespace epifuse::bench {
+
+struct EmptyKernel {
+  KOKKOS_FUNCTION void operator()(int /*index*/) const {}
+};
+
+namespace {
+
+template <class Base, class Space>
+class KokkosMachine final : public Base {
+ public:
+  [[nodiscard]] std::string description() const override {
+    return std::string(backend_name) + " backend, " + Base::description();
+  }
+
+  Launch bind(const Pipeline<Tensor, Chain>& pipeline, const Tensor& destination) override {
+    return bind_to(space_, pipeline, destination);
+  }
+
+  std::optional<Launch> bind_typed([[maybe_unused]] const Case& problem,
+                                   [[maybe_unused]] const Buffers& buffers) override {
+    std::optional<Launch> launch;
+    if constexpr (!on_host) launch = bind_typed_chain(space_, problem, buffers);
+    return launch;
+  }
+
+  Launch bind_fast_gelu(const Buffers& buffers) override {
+    using enum Slot;
+    Launch launch =
+        bind_to(space_, buffers[source] | epifuse::bias(buffers[bias]) | gelu_tanh(), buffers[destination]);
+    launch.run = [this, buffers](const Options& options) {
+      fast_gelu(space_, buffers[source], buffers[bias], buffers[destination], options);
+    };
+    return launch;
+  }
+
+  void launch_empty_kernel() override {
+    Kokkos::parallel_for("empty", Kokkos::RangePolicy<Space>(space_, 0, 1), EmptyKernel{});
+  }
+
+ private:
+  static constexpr bool on_host = std::is_same_v<Base, HostMachine>;
+
+  Space make_space() {
+    if constexpr (on_host) {
+      return Space();
+    } else {
+      return Space(this->stream());
+    }
+  }
+
+  Space space_ = make_space();
+};
+
+}  // namespace
+
+std::shared_ptr<void> start_kokkos(int& argc, char** argv) {
+  return std::make_shared<Kokkos::ScopeGuard>(argc, argv);
+}
+
+std::unique_ptr<Machine> make_machine(Memory memory) {
+#if defined(EPIFUSE_GPU_BACKEND)
+  if (memory != Memory::host) return std::make_unique<KokkosMachine<GpuMachine, DefaultSpace>>();
+  return std::make_unique<KokkosMachine<HostMachine, Kokkos::DefaultHostExecutionSpace>>();
+#else
+  if (memory == Memory::device) throw std::invalid_argument("--space device needs a cuda or hip build");
+  return std::make_unique<KokkosMachine<HostMachine, DefaultSpace>>();
+#endif
+}
+
+}  // namespace epifuse::bench

@@ -1,0 +1,190 @@
+#include "runner.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include <epifuse/core/tuner.hpp>
+
+#include "chain.hpp"
+#include "verify.hpp"
+
+namespace epifuse::bench {
+namespace {
+
+Options options_of(Variant variant) {
+  Options options;
+  if (variant == Variant::kokkos) options.path = Path::kokkos;
+  options.specialize = variant != Variant::runtime;
+  return options;
+}
+
+/// What the calls of one trial share; Options points into it.
+struct Bound {
+  std::vector<Launch> launches;
+  std::string configuration;
+  Workspace workspace;
+  Tuner tuner;
+  Options options;
+};
+
+std::size_t workspace_bytes(const Launch& launch, Options options, bool for_every_candidate) {
+  const Route route = launch.explain(options);
+  std::size_t bytes = route.workspace_bytes;
+  if (!for_every_candidate) return bytes;
+  for (const std::string& candidate : route.candidates) {
+    options.configuration = candidate;
+    bytes = std::max(bytes, launch.explain(options).workspace_bytes);
+  }
+  return bytes;
+}
+
+std::string describe_choice(const Bound& bound) {
+  const Route route = bound.launches[0].explain(bound.options);
+  const std::vector<TuningEntry> tuned = bound.tuner.entries();
+  const std::string& configuration = tuned.empty() ? route.configuration : tuned[0].configuration;
+  const std::string path = route.path == Path::fast ? "fast" : "kokkos";
+  return configuration.empty() ? path : path + ":" + configuration;
+}
+
+void require_valid(const Case& problem) {
+  const Operation& operation = *problem.operation;
+  if (problem.type == DataType::s32 && !operation.has(Kind::scale))
+    throw Unsupported("s32 is for postops only");
+  if (operation.has(Kind::quantize_mx) && problem.columns() % mx_block_width != 0) {
+    throw Unsupported("mx needs a width that 32 divides");
+  }
+}
+
+}  // namespace
+
+double Batch::seconds_per_call(int least, std::vector<double> samples) const {
+  if (const int missing = least - static_cast<int>(samples.size()); missing > 0) {
+    for (const double seconds : replay(missing)) samples.push_back(seconds);
+  }
+  std::sort(samples.begin(), samples.end());
+  return samples[samples.size() / 2] / static_cast<double>(calls);
+}
+
+std::size_t Runner::set_count(std::size_t bytes) const {
+  constexpr std::size_t cache_multiple = 4;
+  constexpr std::size_t most_sets = 2048;
+  if (!settings_.cold) return 1;
+  return std::clamp<std::size_t>((cache_multiple * machine_.cache_bytes() + bytes - 1) / bytes, 1, most_sets);
+}
+
+Launch Runner::bind(const Trial& trial, const Buffers& buffers) {
+  const Operation& operation = *trial.problem.operation;
+  if (trial.variant != Variant::runtime) {
+    if (operation.is_small_call()) return machine_.bind_fast_gelu(buffers);
+    if (auto typed = machine_.bind_typed(trial.problem, buffers)) return *std::move(typed);
+  }
+  if (operation.has(Kind::functor) && machine_.memory() == Memory::device) {
+    throw Unsupported("a functor needs a typed chain, which is built for f16 and f32 matrices");
+  }
+  return machine_.bind(make_pipeline(operation, buffers), buffers[Slot::destination]);
+}
+
+std::vector<std::string> Runner::candidates(const Trial& trial) {
+  require_valid(trial.problem);
+  return bind(trial, arena_.place(trial.problem, 1)[0]).explain(options_of(trial.variant)).candidates;
+}
+
+void Runner::check(const Case& problem, const Buffers& buffers, const Calls& calls) {
+  for (const Slot slot : problem.operation->slots()) {
+    if (is_output(slot)) machine_.poison(buffers[slot].data, buffers.at(slot).span_bytes);
+  }
+  calls(0);
+  machine_.wait();
+  verify(machine_, problem, buffers);
+}
+
+Batch Runner::make_batch(const Calls& calls, std::size_t sets, bool host_time) {
+  constexpr double batch_seconds = 1e-3;
+  const auto record = [&](std::size_t rounds) {
+    const Calls rotating = [calls, sets](std::size_t call) { calls(sets == 1 ? 0 : call % sets); };
+    const std::size_t count = rounds * sets;
+    return Batch{host_time ? record_host_time(machine_, rotating, count) : machine_.record(rotating, count),
+                 count};
+  };
+  // The pilot also warms up. A single short call is mostly the clock's overhead, so a second pilot follows.
+  Batch batch = record(1);
+  for (int pilot = 0; pilot < 2; ++pilot) {
+    const double seconds = std::max(batch.replay(1)[0], 1e-8);
+    if (seconds > batch_seconds / 2) break;
+    batch = record(batch.calls / sets * static_cast<std::size_t>(std::ceil(batch_seconds / seconds)));
+  }
+  return batch;
+}
+
+Batch Runner::prepare_epifuse(const Trial& trial, const std::vector<Buffers>& sets) {
+  const auto bound = std::make_shared<Bound>();
+  for (const Buffers& buffers : sets) bound->launches.push_back(bind(trial, buffers));
+  const bool tuned = trial.configuration == tuned_configuration;
+  bound->options = options_of(trial.variant);
+  if (!tuned) bound->options.configuration = bound->configuration = trial.configuration;
+  if (const std::size_t scratch = workspace_bytes(bound->launches[0], bound->options, tuned); scratch > 0) {
+    bound->workspace = arena_.workspace(scratch);
+    bound->options.workspace = &bound->workspace;
+  }
+  if (tuned) bound->options.tuner = &bound->tuner;
+
+  const Calls calls = [bound](std::size_t set) { bound->launches[set].run(bound->options); };
+  check(trial.problem, sets[0], calls);
+  Batch batch = make_batch(calls, sets.size(), trial.problem.operation->is_small_call());
+  batch.configuration = describe_choice(*bound);
+  return batch;
+}
+
+Batch Runner::prepare_onednn(const Case& problem, const std::vector<Buffers>& sets) {
+  if (machine_.memory() != Memory::host) throw Unsupported("oneDNN is a peer on the host only");
+  Batch best;
+  double best_seconds = std::numeric_limits<double>::infinity();
+  if constexpr (has_onednn) {
+    for (const Implementation& way : bind_onednn(problem, sets)) {
+      if (way.comparable) check(problem, sets[0], way.calls);
+      Batch batch = make_batch(way.calls, sets.size());
+      batch.configuration = way.comparable ? way.configuration : way.configuration + ",unchecked";
+      if (const double seconds = batch.seconds_per_call(3); seconds < best_seconds) {
+        best_seconds = seconds;
+        best = std::move(batch);
+      }
+    }
+  }
+  return best;
+}
+
+Batch Runner::prepare(const Trial& trial) {
+  const Case& problem = trial.problem;
+  require_valid(problem);
+  if (trial.variant == Variant::empty) {
+    Batch batch = make_batch([this](std::size_t /*set*/) { machine_.launch_empty_kernel(); }, 1, true);
+    batch.configuration = "Kokkos::parallel_for";
+    return batch;
+  }
+  const auto sets = arena_.place(problem, problem.operation->is_small_call() ? 1 : set_count(bytes(problem)));
+  return trial.variant == Variant::onednn ? prepare_onednn(problem, sets) : prepare_epifuse(trial, sets);
+}
+
+double Runner::ceiling_seconds(const Case& problem) {
+  const std::size_t total = bytes(problem);
+  // Sizes within 2% of each other share a measurement, and each takes it at its own size.
+  const std::size_t half = round_up((total + 1) / 2, std::max<std::size_t>(16, std::bit_floor(total) / 128));
+  if (!ceilings_.contains(half)) {
+    const std::size_t sets = set_count(total);
+    const std::byte* from = arena_.inputs(problem.type, Range::both_signs, sets * half);
+    std::byte* to = arena_.outputs(sets * half);
+    const auto seconds = [&](Copy how) {
+      const Calls calls = [&](std::size_t set) {
+        machine_.copy(how, to + set * half, from + set * half, half);
+      };
+      calls(0);
+      return make_batch(calls, sets).seconds_per_call(least_samples());
+    };
+    ceilings_[half] = std::min(seconds(Copy::library), seconds(Copy::kernel)) / static_cast<double>(2 * half);
+  }
+  return ceilings_[half] * static_cast<double>(total);
+}
+
+}  // namespace epifuse::bench

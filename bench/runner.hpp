@@ -1,0 +1,65 @@
+// Preparing, checking and timing one variant of one case.
+#pragma once
+
+#include <map>
+
+#include "arena.hpp"
+#include "onednn.hpp"
+#include "settings.hpp"
+
+namespace epifuse::bench {
+
+struct Trial {
+  Case problem;
+  Variant variant = Variant::automatic;
+  /// In a sweep: a candidate's name, or `tuned`. Empty for the static choice.
+  std::string configuration = {};
+};
+
+inline constexpr const char* tuned_configuration = "tuned";
+
+/// About a millisecond of calls, ready to be timed.
+struct Batch {
+  Replay replay;
+  std::size_t calls = 0;
+  std::string configuration = {};
+
+  /// The median over `samples`, which are times of this batch, and over as many more as make `least`.
+  [[nodiscard]] double seconds_per_call(int least, std::vector<double> samples = {}) const;
+};
+
+class Runner {
+ public:
+  Runner(Machine& machine, const Settings& settings)
+      : machine_(machine), settings_(settings), arena_(machine) {}
+
+  [[nodiscard]] std::vector<std::string> candidates(const Trial& trial);
+
+  /// Runs the trial once and checks its result. The batch is valid until the next use of this Runner.
+  Batch prepare(const Trial& trial);
+
+  [[nodiscard]] std::size_t bytes(const Case& problem) const {
+    return compulsory_bytes(problem, machine_.sector_bytes());
+  }
+
+  /// The time of the faster copy that moves the case's compulsory bytes, measured once for each size.
+  double ceiling_seconds(const Case& problem);
+
+  [[nodiscard]] int least_samples() const { return settings_.quick ? 5 : 15; }
+
+ private:
+  [[nodiscard]] std::size_t set_count(std::size_t bytes) const;
+  Launch bind(const Trial& trial, const Buffers& buffers);
+  Batch prepare_epifuse(const Trial& trial, const std::vector<Buffers>& sets);
+  Batch prepare_onednn(const Case& problem, const std::vector<Buffers>& sets);
+  void check(const Case& problem, const Buffers& buffers, const Calls& calls);
+  Batch make_batch(const Calls& calls, std::size_t sets, bool host_time = false);
+
+  Machine& machine_;
+  const Settings& settings_;
+  Arena arena_;
+  /// Seconds a byte, by size.
+  std::map<std::size_t, double> ceilings_;
+};
+
+}  // namespace epifuse::bench

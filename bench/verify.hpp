@@ -1,0 +1,11 @@
+#pragma once
+
+#include "machine.hpp"
+
+namespace epifuse::bench {
+
+/// Compares samples of every output with a double-precision evaluation on the host, and throws at the first
+/// that differs. Only the sampled rows and columns leave the machine.
+void verify(Machine& machine, const Case& problem, const Buffers& buffers);
+
+}  // namespace epifuse::bench
