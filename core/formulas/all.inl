@@ -1,52 +1,64 @@
+// Every activation, written once over a value type V: float, double or a SIMD vector.
+//
+// Include this inside a namespace, after core/algorithms.hpp and core/float_format.hpp, and after a
+// vocabulary:
+//
+//   Lane<V>, Mask<V>          V's element type, and the type of a comparison, which has && and !
+//   V(number), + - *          and the six comparisons
+//   select(mask, yes, no)
+//   may_hold(mask)            false only if the mask is false everywhere. It skips work, and changes no
+//   result to_bits, from_bits        the bits are unsigned, and have + & ^ << >> abs, copysign, sqrt round to
+//   nearest, ties to even at_most(x, limit)         minimum and maximum that keep a NaN in x at_least(x,
+//   limit) fma, has_fma              fused where the machine can; accuracy never relies on it cancelling_fma
+//   always keeps the whole product in f32, as 16-bit results near zero need full_divide(a, b)         about
+//   half a ULP, for any operands divide(a, b)              the same, if b and 1 / b are normal and the
+//   quotient is finite divide_by_one_plus(a, b)  a / (1 + b) for b >= 0, infinities included; 1 / (1 + b) may
+//   flush to zero rough_divide(a, b)        2 ULP; 1 / b may flush to zero has_native_exp2<V>        whether
+//   there are native_exp2 and native_log2, good to 2 ULP
+//
+// The bound is 4 ULP from the true value at some input within 2 ULP. That lets the argument of an exponential
+// be rounded once or twice, but not where the function is flat, as at the minimum of a GeLU.
+
+// In order of dependency.
+// clang-format off
+#include <epifuse/core/formulas/basics.inl>
+#include <epifuse/core/formulas/coefficients.inl>
+#include <epifuse/core/formulas/exponential.inl>
+#include <epifuse/core/formulas/logarithm.inl>
+#include <epifuse/core/formulas/power.inl>
+#include <epifuse/core/formulas/algebraic_activations.inl>
+#include <epifuse/core/formulas/smooth_activations.inl>
+// clang-format on
+
+// One activation with its parameters. The constructor does the work that does not depend on x, and may run on
+// the host for a GPU. A derivative is f' alone: the caller multiplies it by dy.
 template <Algorithm A, class V>
 struct Formula {
-  V alpha, beta;
-  EPIFUSE_FUNCTION Formula(V a, V b) : alpha(a), beta(b) {}
+  EPIFUSE_FUNCTION Formula(Lane<V> alpha, Lane<V> beta) : definition(define(alpha, beta)) {}
 
   template <Form F>
   EPIFUSE_FUNCTION V evaluate(V x) const {
-    using enum Algorithm;
-    constexpr bool f = F == Form::value;
-    constexpr bool y = F == Form::derivative_from_output;
-    const V one = 1, zero = 0, half = 0.5, u = alpha * x + beta;
-    if (A == pow && beta == 0) return f ? alpha : zero;
-    if (x != x) return x;
-    switch (A) {
-      case relu: return x > 0 ? (f ? x : one) : f && alpha != 0 ? alpha * x : alpha;
-      case elu: return x > 0 ? (f ? x : one) : y ? x + alpha : alpha * (f ? ::expm1(x) : ::exp(x));
-      case tanh: return f ? ::tanh(x) : y ? (1 - x) * (1 + x) : 1 / (::cosh(x) * ::cosh(x));
-      case logistic: return f ? sigma(x) : y ? x * (1 - x) : sigma(x) * sigma(-x);
-      case square: return f ? x * x : 2 * x;
-      case abs: return f ? ::fabs(x) : V((x > 0) - (x < 0));
-      case sqrt: return f ? ::sqrt(x) : half / (y ? x : ::sqrt(x));
-      case linear: return f ? u : alpha;
-      case soft_relu: return !f ? sigma(alpha * x) : alpha * x > 40 ? x : ::log1p(::exp(alpha * x)) / alpha;
-      case mish: {
-        const V t = ::tanh(::log1p(::exp(x)));
-        return f ? x * t : t + x * sigma(x) * (1 - t * t);
-      }
-      case exp: return y ? x : ::exp(x);
-      case log: return f ? ::log(x) : 1 / x;
-      case gelu_tanh: {
-        const V k = 1.5957691216057308, c = 0.044715, z = k * x * (1 + c * x * x);
-        return f ? x * sigma(z) : sigma(z) * (1 + k * x * (1 + 3 * c * x * x) * sigma(-z));
-      }
-      case gelu_erf: {
-        const V p = ::erfc(x * V(-0.7071067811865476)) / 2;
-        return f ? x * p : p + x * ::exp(-x * x / 2) * V(0.3989422804014327);
-      }
-      case swish: return sigma(alpha * x) * (f ? x : 1 + alpha * x * sigma(-alpha * x));
-      case clip:
-      case clip_v2:
-        if (f) return x < alpha ? alpha : x > beta ? beta : x;
-        return x > alpha && (A == clip ? x <= beta : x < beta);
-      case pow: return f ? alpha * ::pow(x, beta) : alpha * beta * ::pow(x, beta - 1);
-      case hardsigmoid: return u <= 0 ? zero : u >= 1 ? V(f) : f ? u : alpha;
-      case hardswish: return u <= 0 ? zero : u >= 1 ? (f ? x : one) : f ? x * u : u + alpha * x;
-      case round: return ::rint(x);
+    static_assert(has_form(A, F), "this activation has no such form");
+    if constexpr (F == Form::value) {
+      return definition.value(x);
+    } else if constexpr (F == Form::derivative) {
+      return definition.derivative(x);
+    } else {
+      return definition.derivative_from_output(x);
     }
-    return x;
   }
 
-  static EPIFUSE_FUNCTION V sigma(V z) { return 1 / (1 + ::exp(-z)); }
+ private:
+  static EPIFUSE_FUNCTION Definition<A, V> define([[maybe_unused]] Lane<V> alpha,
+                                                  [[maybe_unused]] Lane<V> beta) {
+    if constexpr (parameter_count(A) == 0) {
+      return {};
+    } else if constexpr (parameter_count(A) == 1) {
+      return Definition<A, V>(alpha);
+    } else {
+      return Definition<A, V>(alpha, beta);
+    }
+  }
+
+  Definition<A, V> definition;
 };

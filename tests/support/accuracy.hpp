@@ -18,6 +18,9 @@ namespace epifuse::accuracy {
 
 enum class Format { f16, bf16, f32, f64 };
 
+// To nearest, ties to even.
+double round_to(Format format, double x);
+
 struct Case {
   Algorithm algorithm;
   Form form;
@@ -46,6 +49,9 @@ struct Verdict {
 class Sweep {
  public:
   Sweep(const Case& c, Format format);
+
+  // Over inputs of the caller's, which must be exact in the format.
+  Sweep(const Case& c, Format format, std::vector<double> inputs);
 
   // Each is exact in the format.
   const std::vector<double>& inputs() const { return inputs_; }
