@@ -15,14 +15,6 @@ EPIFUSE_FUNCTION To bit_cast(const From& from) {
   return to;
 }
 
-EPIFUSE_FUNCTION int count_bits(std::uint32_t bits) {
-#if defined(__CUDA_ARCH__)
-  return __popc(bits);
-#else
-  return __builtin_popcount(bits);
-#endif
-}
-
 /// a * b + c: one instruction on a GPU. Portable host code has no such instruction, and libm's is slow.
 template <class Real>
 EPIFUSE_FUNCTION Real multiply_add(Real a, Real b, Real c) {

@@ -43,25 +43,39 @@ EPIFUSE_FUNCTION float inverse_root(float x) {
 #endif
 }
 
-/// The statistics of the values whose bit is set in `valid`. Squares of f32 values cannot overflow here.
-template <class Real, int N>
-EPIFUSE_FUNCTION Moments moments_of(const Real (&values)[N], std::uint32_t valid, bool centred) {
-  if (valid == 0) return {};
-  // Distances from one of the few values are as good as those from their mean, and need no first pass.
-  const double pivot = centred ? values[0] : 0;
+/// Gathers the statistics of a few values. Distances from one of them, the pivot, are as good as those from
+/// their mean and need no first pass. Squares of f32 values cannot overflow here.
+struct MomentSums {
+  double pivot = 0;
   double sum = 0;
   double squares = 0;
-  EPIFUSE_UNROLL
-  for (int k = 0; k < N; ++k) {
-    if ((valid >> k & 1U) == 0) continue;
-    const double distance = values[k] - pivot;
+  int count = 0;
+
+  EPIFUSE_FUNCTION void add(double value) {
+    const double distance = value - pivot;
     sum += distance;
-    squares += distance * distance;
+    squares = multiply_add(distance, distance, squares);
+    ++count;
   }
-  const double count = count_bits(valid);
-  const double weight = 1 / count;
-  const double shift = centred ? sum * weight : 0;
-  return {count, pivot + shift, squares * weight - shift * shift};
+
+  /// Uncentred, which needs a pivot of 0, the mean is 0 and the variance is the mean square.
+  EPIFUSE_FUNCTION Moments moments(bool centred) const {
+    const double weight = 1 / static_cast<double>(count);
+    const double shift = centred ? sum * weight : 0;
+    return {static_cast<double>(count), pivot + shift, multiply_add(-shift, shift, squares * weight)};
+  }
+};
+
+/// A norm's backward pass carries its two sums over a row in the last two fields of Moments.
+EPIFUSE_FUNCTION Moments add_sums(const Moments& a, const Moments& b) {
+  return {0, a.mean + b.mean, a.variance + b.variance};
+}
+
+template <class Real>
+EPIFUSE_FUNCTION void averages_of(const Moments& sums, std::int64_t columns, Real* averages) {
+  const double weight = 1 / static_cast<double>(columns);
+  averages[0] = static_cast<Real>(sums.mean * weight);
+  averages[1] = static_cast<Real>(sums.variance * weight);
 }
 
 /// What the steps of a row stage know of one row.

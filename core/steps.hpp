@@ -64,6 +64,30 @@ enum class Op : std::uint8_t {
   block_scale,      // operand = the row's mx scale s; v = v / s, limited to +-p0
 };
 
+/// For the keys of tuning results.
+constexpr const char* name_of(Op op) {
+#define EPIFUSE_ROW(name) #name,
+  constexpr const char* names[] = {EPIFUSE_BINARY_OPS(EPIFUSE_ROW) "assign",
+                                   "sum",
+                                   "condition",
+                                   "select",
+                                   "dropout",
+                                   "apply_mask",
+                                   "store",
+                                   "store_mask",
+                                   "column_sum",
+                                   "moments",
+                                   "load_statistic",
+                                   "store_statistic",
+                                   "normalize",
+                                   "standardize",
+                                   "project",
+                                   "block_scale"};
+#undef EPIFUSE_ROW
+  static_assert(sizeof(names) / sizeof(names[0]) == static_cast<int>(Op::block_scale) + 1);
+  return names[static_cast<int>(op)];
+}
+
 /// Whether a row stage subtracts the mean. `fixed` is a backward pass whose statistics are constants.
 enum class RowMode : std::uint8_t { centred, uncentred, fixed };
 

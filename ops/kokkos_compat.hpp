@@ -33,6 +33,9 @@ template <>
 inline constexpr DataType data_type_of<__nv_bfloat16> = DataType::bf16;
 #endif
 
+template <class T>
+concept ExecutionSpace = Kokkos::is_execution_space<T>::value;
+
 /// The backend that the library was configured with.
 inline constexpr const char* backend_name =
 #if defined(EPIFUSE_BACKEND_CUDA)
@@ -75,6 +78,23 @@ inline constexpr bool is_gpu_space = std::is_same_v<Space, DefaultSpace> && !is_
 
 template <class Space>
 inline constexpr bool is_supported_space = is_host_space<Space> || is_gpu_space<Space>;
+
+/// Of Kokkos' host backends only HPX returns before a kernel has run. The others' fences are slow and
+/// needless.
+template <class Space>
+void wait_for_host_kernel([[maybe_unused]] const Space& space) {
+#if defined(KOKKOS_ENABLE_HPX)
+  space.fence();
+#endif
+}
+
+#if defined(EPIFUSE_BACKEND_CUDA)
+inline auto stream_of(const DefaultSpace& space) { return space.cuda_stream(); }
+inline int device_of(const DefaultSpace& space) { return space.cuda_device(); }
+#elif defined(EPIFUSE_BACKEND_HIP)
+inline auto stream_of(const DefaultSpace& space) { return space.hip_stream(); }
+inline int device_of(const DefaultSpace& space) { return space.hip_device(); }
+#endif
 
 /// Makes Kokkos pass a functor as a kernel argument. Its other way, through constant memory, synchronises.
 template <class Policy>

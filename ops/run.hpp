@@ -4,15 +4,13 @@
 #include <epifuse/ops/execute.hpp>
 #include <epifuse/ops/kokkos_compat.hpp>
 #include <epifuse/ops/pipeline.hpp>
+#include <epifuse/ops/workspace.hpp>
 
 #if defined(EPIFUSE_GPU_BACKEND)
 #include <epifuse/ops/gpu/specialize.hpp>
 #endif
 
 namespace epifuse {
-
-template <class T>
-concept ExecutionSpace = Kokkos::is_execution_space<T>::value;
 
 namespace detail {
 
@@ -66,16 +64,6 @@ Route explain(const Space& space, const P& pipeline, const Destination& destinat
   Route route;
   detail::dispatch<true>("explain", space, detail::as_pipeline(pipeline), destination, options, &route);
   return route;
-}
-
-/// Allocates scratch for `space`, usually `explain(...).workspace_bytes` of it. Like a View, it must be gone
-/// before Kokkos::finalize.
-template <ExecutionSpace Space>
-Workspace make_workspace(const Space& /*space*/, std::size_t bytes) {
-  using Buffer = Kokkos::View<char*, typename Space::memory_space>;
-  auto buffer = std::make_shared<Buffer>(
-      Kokkos::view_alloc(Kokkos::WithoutInitializing, std::string("epifuse::workspace")), bytes);
-  return {buffer->data(), bytes, buffer};
 }
 
 }  // namespace epifuse

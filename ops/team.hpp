@@ -8,41 +8,39 @@
 namespace epifuse {
 namespace detail {
 
-/// A Kokkos reducer over `Merge::Value`, whose default is the identity of `Merge::merge`.
+/// A Kokkos reducer over `Merge::Value`, whose default is the identity of the merge.
 template <class Merge>
 struct MergingReducer {
   using reducer = MergingReducer;
   using value_type = typename Merge::Value;
   using result_view_type = Kokkos::View<value_type, Kokkos::AnonymousSpace, Kokkos::MemoryUnmanaged>;
+  Merge merge;
   value_type* result;
 
-  KOKKOS_FUNCTION void join(value_type& into, const value_type& other) const {
-    into = Merge::merge(into, other);
-  }
+  KOKKOS_FUNCTION void join(value_type& into, const value_type& other) const { into = merge(into, other); }
   KOKKOS_FUNCTION void init(value_type& value) const { value = {}; }
   KOKKOS_FUNCTION value_type& reference() const { return *result; }
   KOKKOS_FUNCTION result_view_type view() const { return result_view_type(result); }
   KOKKOS_FUNCTION bool references_scalar() const { return true; }
 };
 
-/// The two passes of every Kokkos row kernel. `measure(i)` summarises piece i of a row; the summaries are
-/// merged; `finish` turns the total into what `apply(i, finished)` needs. Returns the total.
-template <class Merge, class Range, class Measure, class Finish, class Apply>
-KOKKOS_INLINE_FUNCTION typename Merge::Value reduce_then_apply(const Range& pieces, const Measure& measure,
-                                                               const Finish& finish, const Apply& apply) {
+/// The two passes over a row, here and in the library's Kokkos kernel: `measure(i)` summarises piece i, the
+/// summaries are merged, and `apply(i, total)` finishes each piece. Returns the total.
+template <class Range, class Merge, class Measure, class Apply>
+KOKKOS_FORCEINLINE_FUNCTION typename Merge::Value reduce_then_apply(const Range& pieces, const Merge& merge,
+                                                                    const Measure& measure,
+                                                                    const Apply& apply) {
   typename Merge::Value total;
   Kokkos::parallel_reduce(
-      pieces,
-      [&](std::int64_t i, typename Merge::Value& partial) { partial = Merge::merge(partial, measure(i)); },
-      MergingReducer<Merge>{&total});
-  const auto finished = finish(total);
-  Kokkos::parallel_for(pieces, [&](std::int64_t i) { apply(i, finished); });
+      pieces, [&](std::int64_t i, typename Merge::Value& partial) { partial = merge(partial, measure(i)); },
+      MergingReducer<Merge>{merge, &total});
+  Kokkos::parallel_for(pieces, [&](std::int64_t i) { apply(i, total); });
   return total;
 }
 
 struct MergeMoments {
   using Value = Moments;
-  static KOKKOS_FUNCTION Moments merge(const Moments& a, const Moments& b) { return epifuse::merge(a, b); }
+  KOKKOS_FUNCTION Moments operator()(const Moments& a, const Moments& b) const { return merge(a, b); }
 };
 
 template <class Row>
@@ -66,20 +64,15 @@ KOKKOS_INLINE_FUNCTION Moments team_norm(const Member& member, const X& x, const
   // Piece i is elements i, i + pieces, ...: neighbouring threads read neighbouring elements.
   constexpr int piece_size = 8;
   const std::int64_t pieces = (length + piece_size - 1) / piece_size;
-  return reduce_then_apply<MergeMoments>(
-      Kokkos::TeamVectorRange(member, pieces),
+  return reduce_then_apply(
+      Kokkos::TeamVectorRange(member, pieces), MergeMoments{},
       [&](std::int64_t i) {
-        double values[piece_size] = {};
-        int count = 0;
-        for (int k = 0; k < piece_size; ++k) {
-          if (i + k * pieces >= length) continue;
-          values[k] = static_cast<Real>(x(i + k * pieces));
-          ++count;
-        }
-        return moments_of(values, (1U << count) - 1, Centred);
+        MomentSums sums{.pivot = Centred ? static_cast<Real>(x(i)) : 0};
+        for (std::int64_t j = i; j < length; j += pieces) sums.add(static_cast<Real>(x(j)));
+        return sums.moments(Centred);
       },
-      [&](const Moments& total) { return RowState<Real>::from(total, epsilon); },
-      [&](std::int64_t i, const RowState<Real>& row) {
+      [&](std::int64_t i, const Moments& total) {
+        const auto row = RowState<Real>::from(total, epsilon);
         for (std::int64_t j = i; j < length; j += pieces) {
           Real value = row.standardize(static_cast<Real>(x(j)));
           if constexpr (View<Gamma>) value *= static_cast<Real>(gamma(j));

@@ -1,0 +1,167 @@
+#include <epifuse/core/tile/descriptor.hpp>
+
+#include <algorithm>
+#include <bit>
+
+#include <epifuse/core/error.hpp>
+
+namespace epifuse::detail {
+namespace {
+
+bool is_streamed(const Step& step) {
+  return step.code.input == Input::tensor && step.operand.inner_stride != 0 && step.operand.outer_stride != 0;
+}
+
+bool fills(const Step& step, const Slot& slot) {
+  // A residual does not take the place meant for a bias, where its loads would start late.
+  if (slot.optional && !slot.streamed && is_streamed(step)) return false;
+  return signature_code(step.code) == slot.code;
+}
+
+class Encoder {
+ public:
+  Encoder(const Program& program, int end, int capacity, FullDescriptor& descriptor)
+      : geometry_(program.geometry), descriptor_(descriptor), capacity_(capacity), tail_(end) {
+    descriptor.end = end;
+    descriptor.streams = 0;
+    require_room();
+  }
+
+  void skip(Code code) {
+    // Zeros are a header that is not present; the parameters are host zeros.
+    std::fill_n(descriptor_.words + place_, words_of(code), Word{0});
+    descriptor_.words[place_].integer = bit_cast<std::int64_t>(header_of(code));
+    place_ += words_of(code);
+  }
+
+  void add(const Step& step) {
+    StepHeader header = header_of(step.code);
+    header.present = 1;
+    header.mode = step.mode;
+    Word* const first = descriptor_.words + place_;
+    Word* word = first + 1;
+    if (has_operand(step.code)) {
+      const Operand& operand = step.operand;
+      if (step.code.op == Op::dropout) {
+        word++->integer = operand.first_index;
+      } else {
+        word++->address = operand.data;
+      }
+      word++->integer = operand.outer_stride;
+      word++->integer = operand.inner_stride;
+      header.dense = !operand.nested && operand.outer_stride == operand.inner_stride * geometry_.inner;
+      if (operand.nested) header.nested = place_strides(operand);
+    }
+    for (int i = 0; i < count_parameters(step.code); ++i) {
+      *word++ = step.parameters[i].word;
+      header.parameter_types ^= (static_cast<unsigned>(step.parameters[i].type) ^ host_value) << (4 * i);
+    }
+    if (step.code.transform == Transform::functor) word->address = &step.functor;
+    first->integer = bit_cast<std::int64_t>(header);
+    const bool whole = is_streamed(step) || (step.code.input == Input::tensor && geometry_.outer == 1);
+    if (whole && place_ > 0 && place_ < 256 && descriptor_.streams >> 24 == 0) {
+      descriptor_.streams = descriptor_.streams << 8 | static_cast<std::uint32_t>(place_);
+    }
+    place_ += words_of(step.code);
+  }
+
+  bool has_nested() const { return tail_ > descriptor_.end; }
+
+ private:
+  static constexpr auto host_value = static_cast<unsigned>(DataType::none);
+
+  static StepHeader header_of(Code code) {
+    StepHeader header{};
+    header.op = static_cast<unsigned>(code.op);
+    header.algorithm = static_cast<unsigned>(code.algorithm);
+    header.type = static_cast<unsigned>(code.type);
+    header.transform = static_cast<unsigned>(code.transform);
+    header.input = static_cast<unsigned>(code.input);
+    header.has_operand = has_operand(code);
+    header.parameter_types = host_value * 0x111U;
+    header.words = words_of(code);
+    return header;
+  }
+
+  /// Operands with the same strides share them.
+  int place_strides(const Operand& operand) {
+    const int rank = geometry_.outer_rank;
+    const auto same = [](std::int64_t stride, Word word) { return stride == word.integer; };
+    int place = descriptor_.end;
+    while (place < tail_ && !std::equal(operand.outer_strides, operand.outer_strides + rank,
+                                        descriptor_.words + place, same)) {
+      place += rank;
+    }
+    if (place == tail_) {
+      tail_ += rank;
+      require_room();
+      for (int axis = 0; axis < rank; ++axis)
+        descriptor_.words[place + axis].integer = operand.outer_strides[axis];
+    }
+    return place;
+  }
+
+  void require_room() const {
+    if (tail_ <= capacity_) return;
+    throw Error(
+        "epifuse: the pipeline has too many operands with strides of their own for a kernel's 4 KB of "
+        "arguments; split it into two calls");
+  }
+
+  const Geometry& geometry_;
+  FullDescriptor& descriptor_;
+  int capacity_;
+  int place_ = 0;
+  int tail_;
+};
+
+}  // namespace
+
+Divider Divider::by(std::int64_t divisor) {
+  const auto d = static_cast<std::uint64_t>(divisor);
+  const auto shift = static_cast<int>(std::bit_width(d - 1));
+  const auto quotient =
+      static_cast<std::uint64_t>((static_cast<__uint128_t>((std::uint64_t{1} << shift) - d) << 64) / d);
+  return {divisor, quotient + 1, static_cast<std::uint32_t>(quotient >> 32) + 1, shift};
+}
+
+Lines Lines::of(const Geometry& geometry, bool with_dividers) {
+  Lines lines{geometry.inner, geometry.outer, geometry.depth, geometry.outer_rank, {}};
+  for (int axis = 0; with_dividers && axis < geometry.outer_rank; ++axis) {
+    lines.outer_extents[axis] = Divider::by(geometry.outer_extents[axis]);
+  }
+  return lines;
+}
+
+bool matches(const Program& program, std::span<const Slot> slots) {
+  int next = 0;
+  for (const Slot& slot : slots) {
+    if (next < program.count && fills(program.step_array[next], slot)) {
+      ++next;
+    } else if (!slot.optional) {
+      return false;
+    }
+  }
+  return next == program.count;
+}
+
+void encode(const Program& program, std::span<const Slot> slots, int capacity, FullDescriptor& descriptor) {
+  int end = 0;
+  for (const Slot& slot : slots) end += words_of(slot.code);
+  if (slots.empty()) {
+    for (const Step& step : program.steps()) end += words_of(step.code);
+  }
+  Encoder encoder(program, end, capacity, descriptor);
+  int next = 0;
+  for (const Slot& slot : slots) {
+    if (next < program.count && fills(program.step_array[next], slot)) {
+      encoder.add(program.step_array[next++]);
+    } else {
+      encoder.skip(slot.code);
+    }
+  }
+  while (next < program.count) encoder.add(program.step_array[next++]);
+  descriptor.lines = Lines::of(program.geometry, encoder.has_nested());
+}
+
+}  // namespace epifuse::detail

@@ -1,0 +1,146 @@
+// A Program packed to travel as a kernel's argument, where 4 KB is the limit.
+//
+// Each step is a header word, three words for its operand if it has one (address or first index, outer
+// stride, inner stride), and a word for each parameter. The strides of nested operands follow the last step.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include <epifuse/core/program.hpp>
+#include <epifuse/core/signature.hpp>
+
+namespace epifuse::detail {
+
+constexpr EPIFUSE_FUNCTION std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+
+/// Division by multiplication (Granlund and Montgomery), for numerators whose top bit is clear.
+struct Divider {
+  std::int64_t divisor;
+  std::uint64_t magic;
+  std::uint32_t short_magic;
+  int shift;
+
+  static Divider by(std::int64_t divisor);
+
+  EPIFUSE_FUNCTION std::int64_t divide(std::int64_t n) const {
+    const auto bits = static_cast<std::uint64_t>(n);
+#if defined(__CUDA_ARCH__)
+    const std::uint64_t high = __umul64hi(bits, magic);
+#else
+    const auto high = static_cast<std::uint64_t>(static_cast<__uint128_t>(bits) * magic >> 64);
+#endif
+    return static_cast<std::int64_t>((high + bits) >> shift);
+  }
+
+  EPIFUSE_FUNCTION std::uint32_t divide(std::uint32_t n) const {
+#if defined(__CUDA_ARCH__)
+    return (__umulhi(n, short_magic) + n) >> shift;
+#else
+    return (static_cast<std::uint32_t>(std::uint64_t{n} * short_magic >> 32) + n) >> shift;
+#endif
+  }
+};
+
+/// A Geometry, ready for kernels.
+struct Lines {
+  std::int64_t inner;
+  std::int64_t outer;
+  std::int64_t depth;
+  int outer_rank;
+  Divider outer_extents[max_axes - 1];
+
+  static Lines of(const Geometry& geometry, bool with_dividers);
+
+  EPIFUSE_FUNCTION std::int64_t nested_offset(std::int64_t line, const Word* strides) const {
+    std::int64_t offset = 0;
+    EPIFUSE_ROLLED
+    for (int axis = 0; axis < outer_rank; ++axis) {
+      const std::int64_t rest = outer_extents[axis].divide(line);
+      offset += (line - rest * outer_extents[axis].divisor) * strides[axis].integer;
+      line = rest;
+    }
+    return offset;
+  }
+};
+
+struct StepHeader {
+  std::uint32_t op : 8;
+  std::uint32_t algorithm : 8;
+  std::uint32_t type : 4;
+  std::uint32_t mode : 4;
+  std::uint32_t transform : 3;
+  std::uint32_t input : 2;
+  /// Clear in an optional slot that the call leaves out.
+  std::uint32_t present : 1;
+  /// Each line of the operand goes on where the one before ended.
+  std::uint32_t dense : 1;
+  std::uint32_t has_operand : 1;
+  /// Four bits for each Parameter::type.
+  std::uint32_t parameter_types : 12;
+  std::uint32_t words : 4;
+  /// Where a nested operand's strides are; 0 if it is not nested.
+  std::uint32_t nested : 16;
+};
+
+constexpr EPIFUSE_FUNCTION int words_of(Code code) {
+  return 1 + (has_operand(code) ? 3 : 0) + count_parameters(code) +
+         (code.transform == Transform::functor ? 1 : 0);
+}
+
+/// Leaves 300 bytes of the 4096 for a kernel's other arguments.
+inline constexpr int max_words = 448;
+
+template <int Words>
+struct Descriptor {
+  Lines lines;
+  /// Where the steps end.
+  int end;
+  /// Up to four steps after the source whose operands come from memory, as 8 bits each for their place.
+  std::uint32_t streams;
+  Word words[Words];
+};
+
+/// A kernel compiled for fewer words takes a prefix of this.
+using FullDescriptor = Descriptor<max_words>;
+
+/// One step of a Descriptor, read in place.
+struct StepView {
+  StepHeader header;
+  const Word* words;
+  const Word* pool;
+  const Lines& lines;
+
+  template <int Words>
+  EPIFUSE_FUNCTION StepView(const Descriptor<Words>& descriptor, int place)
+      : header(bit_cast<StepHeader>(descriptor.words[place].integer)),
+        words(descriptor.words + place),
+        pool(descriptor.words),
+        lines(descriptor.lines) {}
+
+  EPIFUSE_FUNCTION DataType type() const { return static_cast<DataType>(header.type); }
+  EPIFUSE_FUNCTION char* data() const { return static_cast<char*>(const_cast<void*>(words[1].address)); }
+  EPIFUSE_FUNCTION std::int64_t first_index() const { return words[1].integer; }
+  EPIFUSE_FUNCTION std::int64_t outer_stride() const { return words[2].integer; }
+  EPIFUSE_FUNCTION std::int64_t inner_stride() const { return words[3].integer; }
+
+  EPIFUSE_FUNCTION std::int64_t line_offset(std::int64_t line) const {
+    return header.nested == 0 ? line * outer_stride() : lines.nested_offset(line, pool + header.nested);
+  }
+
+  /// The caller says whether the step has an operand, since a compiled chain knows it as a constant.
+  template <class T>
+  EPIFUSE_FUNCTION T parameter(bool has_operand, int index) const {
+    const auto type = static_cast<DataType>(header.parameter_types >> (4 * index) & 15U);
+    return Parameter{words[(has_operand ? 4 : 1) + index], type}.get<T>();
+  }
+};
+
+/// Whether the program's steps are the slots, less some optional ones.
+bool matches(const Program& program, std::span<const Slot> slots);
+
+/// Packs the program into at most `capacity` words, or throws. With `slots`, which it must match, each step
+/// goes where a kernel compiled for them expects it. A host functor's step points into `program`.
+void encode(const Program& program, std::span<const Slot> slots, int capacity, FullDescriptor& descriptor);
+
+}  // namespace epifuse::detail

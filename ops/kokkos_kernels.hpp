@@ -1,0 +1,70 @@
+// The Kokkos kernels, as the code that chooses a path sees them.
+#pragma once
+
+#include <epifuse/core/tile/sites.hpp>
+#include <epifuse/ops/kokkos_compat.hpp>
+
+namespace epifuse::detail {
+
+/// What a Kokkos kernel is launched with.
+struct KokkosCall {
+  const std::string& label;
+  const Program& program;
+  const FullDescriptor& descriptor;
+  /// The chain's Functors, or null if it has none.
+  const void* functors;
+  void* workspace;
+};
+
+template <class Space>
+struct KokkosKernel {
+  TileShape tile;
+  void (*launch)(const Space&, const KokkosCall&);
+};
+
+/// The kernel that interprets any program of this arithmetic type and orientation.
+template <class Space, class Real>
+KokkosKernel<Space> interpreting_kokkos_kernel(Orientation orientation);
+
+template <class Space>
+KokkosKernel<Space> interpreting_kokkos_kernel(const Program& program) {
+  const Orientation orientation = program.geometry.orientation;
+  return program.wide ? interpreting_kokkos_kernel<Space, double>(orientation)
+                      : interpreting_kokkos_kernel<Space, float>(orientation);
+}
+
+/// How kokkos_rows.hpp deals out a program.
+struct KokkosRowLayout {
+  /// Rows along the lines; packs of rows across them.
+  std::int64_t units;
+  /// Threads in all. Thread t takes units t, t + slots, ...
+  std::int64_t slots;
+  /// Tiles a unit, and the vector lanes that share them on a GPU.
+  std::int64_t tiles;
+  int lanes;
+  std::int64_t columns;
+  /// Tiles a line along the lines; packs a line across them.
+  Divider per_line;
+  int column_sums;
+  /// The Op that reduces a row, or `assign` if none does.
+  Op reduction;
+  void* partials;
+
+  static KokkosRowLayout of(const Program& program, const TileShape& tile, void* workspace);
+};
+
+std::size_t kokkos_workspace_bytes(const Program& program, const TileShape& tile);
+
+/// Adds up the partial rows that a row kernel left, and writes the program's column sums.
+template <class Space>
+void finish_column_sums(const Space& space, const Program& program, std::int64_t slots, const void* partials);
+
+}  // namespace epifuse::detail
+
+/// Expands X(Space) once for each host execution space that the library serves.
+#if defined(KOKKOS_ENABLE_SERIAL) && \
+    (defined(KOKKOS_ENABLE_OPENMP) || defined(KOKKOS_ENABLE_THREADS) || defined(KOKKOS_ENABLE_HPX))
+#define EPIFUSE_HOST_SPACES(X) X(Kokkos::DefaultHostExecutionSpace) X(Kokkos::Serial)
+#else
+#define EPIFUSE_HOST_SPACES(X) X(Kokkos::DefaultHostExecutionSpace)
+#endif

@@ -1,0 +1,110 @@
+// The choice of path on a host execution space, and the one place where host work is spread over threads.
+#include <algorithm>
+#include <vector>
+
+#if defined(_OPENMP)
+#include <omp.h>
+#endif
+
+#include <epifuse/backends/cpu/backend.hpp>
+#include <epifuse/ops/dispatch.hpp>
+#include <epifuse/ops/kokkos_kernels.hpp>
+
+namespace epifuse::detail {
+namespace {
+
+template <class Space>
+struct HostThreads {
+  const Space& space;
+  const Job& job;
+
+  static int count([[maybe_unused]] const void* context) {
+#if defined(_OPENMP)
+    // Inside the user's own parallel region, each thread's call stays on that thread.
+    if (omp_in_parallel() != 0) return 1;
+#endif
+#if defined(EPIFUSE_OWN_OPENMP)
+    return omp_get_max_threads();
+#elif defined(EPIFUSE_BACKEND_SERIAL)
+    return 1;
+#else
+    return static_cast<const HostThreads*>(context)->space.concurrency();
+#endif
+  }
+
+  static void spread(const void* context, std::int64_t tasks, cpu::Threads::Task task, const void* data) {
+    if (count(context) == 1) {
+      for (std::int64_t i = 0; i < tasks; ++i) task(data, i);
+      return;
+    }
+#if defined(EPIFUSE_OWN_OPENMP)
+#pragma omp parallel for schedule(static)
+    for (std::int64_t i = 0; i < tasks; ++i) task(data, i);
+#else
+    const auto& threads = *static_cast<const HostThreads*>(context);
+    using Policy = Kokkos::RangePolicy<Space, Kokkos::IndexType<std::int64_t> >;
+    Kokkos::parallel_for(threads.job.label() + " threads", Policy(threads.space, 0, tasks),
+                         [=](std::int64_t i) { task(data, i); });
+    wait_for_host_kernel(threads.space);
+#endif
+  }
+};
+
+/// A host call has finished when it returns, so each calling thread can keep one buffer for all of its calls.
+void* host_workspace(const Job& job, std::size_t bytes) {
+  if (bytes == 0) return nullptr;
+  if (void* given = job.given_workspace(bytes)) return given;
+  struct alignas(16) Cell {
+    char bytes[16];
+  };
+  thread_local std::vector<Cell> buffer;
+  if (buffer.size() * sizeof(Cell) < bytes)
+    buffer = std::vector<Cell>((bytes + sizeof(Cell) - 1) / sizeof(Cell));
+  return buffer.data();
+}
+
+template <class Space>
+void run_kokkos_kernel(const Space& space, const Job& job) {
+  const KokkosKernel<Space> kernel = interpreting_kokkos_kernel<Space>(job.program);
+  const std::size_t bytes = kokkos_workspace_bytes(job.program, kernel.tile);
+  if (!job.options.configuration.empty() && job.options.configuration != "kokkos")
+    job.refuse_configuration({"kokkos"});
+  FullDescriptor descriptor;
+  encode(job.program, {}, max_words, descriptor);
+  if (job.route != nullptr) {
+    *job.route = {Path::kokkos, "the options ask for the Kokkos kernel", "kokkos", {"kokkos"}, bytes};
+    return;
+  }
+  kernel.launch(space, {job.label(), job.program, descriptor, nullptr, host_workspace(job, bytes)});
+  wait_for_host_kernel(space);
+}
+
+}  // namespace
+
+template <class Space>
+void run_on_host(const Space& space, const Job& job) {
+  if (job.options.path == Path::kokkos) return run_kokkos_kernel(space, job);
+  const auto sets = cpu::instruction_sets();
+  const std::string_view wanted = job.options.configuration;
+  const auto chosen = wanted.empty() ? sets.begin() : std::find(sets.begin(), sets.end(), wanted);
+  if (chosen == sets.end()) job.refuse_configuration({sets.begin(), sets.end()});
+  const std::size_t bytes = cpu::workspace_bytes(job.program);
+  if (job.route != nullptr) {
+    *job.route = {
+        Path::fast, "the SIMD loops take every call on the host", *chosen, {sets.begin(), sets.end()}, bytes};
+    return;
+  }
+  void* const workspace = host_workspace(job, bytes);
+  // The loops may run on the calling thread, so what was queued before them must have finished.
+  wait_for_host_kernel(space);
+  const ToolsScope scope(space, job);
+  const HostThreads<Space> threads{space, job};
+  cpu::run(job.program, static_cast<int>(chosen - sets.begin()),
+           {&threads, HostThreads<Space>::count, HostThreads<Space>::spread}, workspace);
+}
+
+#define EPIFUSE_ROW(Space) template void run_on_host(const Space&, const Job&);
+EPIFUSE_HOST_SPACES(EPIFUSE_ROW)
+#undef EPIFUSE_ROW
+
+}  // namespace epifuse::detail
