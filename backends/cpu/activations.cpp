@@ -21,8 +21,8 @@ using Loop = void (*)(Real alpha, Real beta, const Real* in, const Real* factor,
                       std::size_t count);
 
 template <Algorithm A, Form F, class Real>
-HWY_NOINLINE HWY_FLATTEN void loop(Real alpha, Real beta, const Real* in, const Real* factor, Real* out,
-                                   std::size_t count) {
+HWY_NOINLINE void loop(Real alpha, Real beta, const Real* in, const Real* factor, Real* out,
+                       std::size_t count) {
   using V = simd::Vector<Real>;
   const simd::Formula<A, V> formula(alpha, beta);
   for (std::size_t i = 0; i < count; i += V::size) {

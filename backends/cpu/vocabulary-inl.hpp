@@ -200,9 +200,16 @@ EPIFUSE_UNARY(Vector, round, Round)
 #undef EPIFUSE_BINARY
 #undef EPIFUSE_RETURN_PARTS
 
+// A call would pass its Vectors through memory, and compilers judge the formulas too large to inline.
+#pragma push_macro("EPIFUSE_FUNCTION")
+#undef EPIFUSE_FUNCTION
+#define EPIFUSE_FUNCTION HWY_INLINE
+
 #include <epifuse/core/formulas/exact_division.inl>
 
 #include <epifuse/core/formulas/all.inl>
+
+#pragma pop_macro("EPIFUSE_FUNCTION")
 
 }  // namespace epifuse::detail::cpu::HWY_NAMESPACE::simd
 HWY_AFTER_NAMESPACE();

@@ -45,6 +45,13 @@ EPIFUSE_FUNCTION V exp_of_remainder(V r) {
   return fma(fma(exp_polynomial(r), r, V(1)), r, V(1));
 }
 
+// e^x 2^Shift by the polynomial, for an x that the caller has kept within power_of_two's range.
+template <int Shift, class V>
+EPIFUSE_FUNCTION V shifted_exp_in_range(V x) {
+  const Octaves<V> octaves(x, counter_base<V> + Shift);
+  return exp_of_remainder(octaves.remainder(x)) * power_of_two(octaves.counter);
+}
+
 // The exponential of z = a * b, times 2^Shift. It may flush below the normal range, and may overflow half an
 // octave early.
 template <int Shift, class V>
@@ -53,9 +60,7 @@ EPIFUSE_FUNCTION V shifted_exponential(V a, V b) {
     return native_exp2(Shift == 0 ? a * b : fma(a, b, V(Shift)));
   } else {
     constexpr int bias = FormatOf<V>::exponent_bias;
-    const V x = clamp(a * b, V((-bias - Shift) * ln_2), V((bias + 1 - Shift) * ln_2));
-    const Octaves<V> octaves(x, counter_base<V> + Shift);
-    return exp_of_remainder(octaves.remainder(x)) * power_of_two(octaves.counter);
+    return shifted_exp_in_range<Shift>(clamp(a * b, V((-bias - Shift) * ln_2), V((bias + 1 - Shift) * ln_2)));
   }
 }
 
@@ -66,12 +71,20 @@ EPIFUSE_FUNCTION V exponential(V z) {
 
 template <class V>
 EPIFUSE_FUNCTION V exp(V x) {
-  const V y = exponential(x * V(unit<V>));
-  if constexpr (!has_native_exp2<V>) {
-    const Mask<V> last_octave = x > V(FormatOf<V>::exponent_bias * ln_2);
-    if (may_hold(last_octave)) return select(last_octave, shifted_exponential<-1>(x, V(1)) * V(2), y);
+  if constexpr (has_native_exp2<V>) {
+    return native_exp2(x * V(log2_e));
+  } else {
+    constexpr int bias = FormatOf<V>::exponent_bias;
+    const bool any_extreme = may_hold(abs(x) > V((bias - 2) * ln_2));
+    if (any_extreme) x = clamp(x, V(-bias * ln_2), V((bias + 2) * ln_2));
+    const Octaves<V> octaves(x);
+    const V y = exp_of_remainder(octaves.remainder(x));
+    if (!any_extreme) return y * power_of_two(octaves.counter);
+    // In the last half octave 2^n overflows and the result does not.
+    const Mask<V> positive = x > V(0);
+    return select(positive, y + y, y) *
+           power_of_two(select(positive, octaves.counter - V(1), octaves.counter));
   }
-  return y;
 }
 
 // e^x - 1 for x <= 0.

@@ -136,7 +136,8 @@ struct Definition<Algorithm::mish, V> {
 template <class V>
 struct Definition<Algorithm::gelu_tanh, V> {
   static constexpr double linear = 1.5957691216057308;  // 2 sqrt(2 / pi)
-  static constexpr double cubic = 0.044715 * linear;
+  static constexpr double two_less_linear = 0.40423087839426929;
+  static constexpr double cubic = 0.071354816272600249;  // 0.044715 linear
 
   // The result is normal for three or four octaves after the logistic factor has ceased to be. Constant
   // powers of two keep the exponential and the reciprocal in range until then, for one instruction more.
@@ -153,9 +154,9 @@ struct Definition<Algorithm::gelu_tanh, V> {
     const V a = abs(x);
     const V square = a * a;
     const V lead = a * V(-2);
-    const PreciseDecay<V> decay(lead, a * fma(square, V(-cubic), V(2 - linear)));
+    const PreciseDecay<V> decay(lead, a * fma(square, V(-cubic), V(two_less_linear)));
     const V e = decay.value;
-    const V small = fma(a, fma(square, V(-3 * cubic), V(2 - linear)), e);
+    const V small = fma(a, fma(square, V(-3 * cubic), V(two_less_linear)), e);
     return reflected(x, over_squared_sum(fma(e, V(1) + lead, e * small), decay));
   }
 };
@@ -163,31 +164,34 @@ struct Definition<Algorithm::gelu_tanh, V> {
 // In terms of a = |x|.
 template <class V>
 struct Definition<Algorithm::gelu_erf, V> {
-  // x Phi(x) = max(x, 0) - a Phi(-a). The shift keeps the exponential normal for as long as the result is.
+  // x Phi(x) = max(x, 0) - a Phi(-a). A shift keeps the exponential normal for as long as the result is; at
+  // the limit on a, the shifted exponential is just far enough below the normal range to be 0.
   EPIFUSE_FUNCTION V value(V x) const {
-    constexpr int shift = is_single<V> ? 3 : 5;
-    constexpr double scale = 1.0 / (1 << shift);
-    const V a = at_most(abs(x), V(is_single<V> ? 14 : 39));
+    const V a = at_most(abs(x), V(is_single<V> ? 13.425 : 37.75));
+    const V v = compressed(a);
     if constexpr (has_native_exp2<V>) {
       // The native exponential leaves no room in the bound for a second factor, so that joins the exponent.
-      const V per_a = fma(a, V(-0.5 * log2_e), normal_exponent_polynomial(compressed(a)));
-      return fma(shifted_exponential<shift>(a, per_a) * V(-0.5 * scale), a, at_least(x, V(0)));
+      // Its relative error is worst just above a power of two, and this shift keeps those off the minimum.
+      constexpr double shift = 2.75;
+      constexpr double scale = 0.07432544468767006;  // 2^-shift / 2
+      const V e = native_exp2(fma(a, fma(a, V(-0.5 * log2_e), normal_exponent_polynomial(v)), V(shift)));
+      return fma(e * V(-scale), a, at_least(x, V(0)));
     } else {
-      const V tail = shifted_exponential<shift>(a, a * V(-0.5)) * scaled_tail(a);
-      return fma(tail * V(-scale), a, at_least(x, V(0)));
+      constexpr int shift = is_single<V> ? 3 : 5;
+      const V tail =
+          shifted_exp_in_range<shift>(a * (a * V(-0.5))) * fma(normal_tail_polynomial(v), v, V(0.5));
+      return fma(tail * V(-1.0 / (1 << shift)), a, at_least(x, V(0)));
     }
   }
+  // Phi(-a) - a phi(a) = e^(-a^2 / 2) (1/2 + v W - a phi(0)). Most of what cancels at the root is in 1/2 - a
+  // / 2, which is exact there.
   EPIFUSE_FUNCTION V derivative(V x) const {
-    constexpr double peak_density = 0.3989422804014327;
+    constexpr double half_less_peak = 0.10105771959856732;  // 1/2 - phi(0)
     const V a = abs(x);
-    const PreciseDecay<V> decay(a * (a * V(-0.5)));
-    return reflected(x, decay.restore(decay.value * fma(a, V(-peak_density), scaled_tail(a))));
-  }
-
-  // Phi(-a) e^(a^2 / 2)
-  static EPIFUSE_FUNCTION V scaled_tail(V a) {
     const V v = compressed(a);
-    return fma(normal_tail_polynomial(v), v, V(0.5));
+    const PreciseDecay<V> decay(a * (a * V(-0.5)));
+    const V small = fma(normal_tail_polynomial(v), v, a * V(half_less_peak));
+    return reflected(x, decay.restore(decay.value * (fma(a, V(-0.5), V(0.5)) + small)));
   }
 
   static EPIFUSE_FUNCTION V compressed(V a) { return rough_divide(a, a + V(normal_pivot)); }
