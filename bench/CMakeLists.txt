@@ -14,6 +14,14 @@ if(EPIFUSE_SELECTED_BACKEND STREQUAL "openmp" OR (EPIFUSE_GPU_BACKEND AND Kokkos
   target_link_libraries(epifuse_bench_host PRIVATE OpenMP::OpenMP_CXX)
 endif()
 
+find_package(dnnl 3 CONFIG QUIET)
+if(dnnl_FOUND)
+  message(STATUS "epifuse: the benchmark has oneDNN ${dnnl_VERSION} as a peer")
+  target_sources(epifuse_bench_host PRIVATE onednn.cpp)
+  target_link_libraries(epifuse_bench_host PRIVATE DNNL::dnnl)
+  target_compile_definitions(epifuse_bench_host PRIVATE EPIFUSE_BENCH_ONEDNN=1)
+endif()
+
 add_executable(epifuse_bench kokkos_machine.cpp)
 if(EPIFUSE_GPU_BACKEND)
   target_sources(epifuse_bench PRIVATE typed_chains.cpp)

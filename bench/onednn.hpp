@@ -15,8 +15,6 @@ inline constexpr bool has_onednn = false;
 struct Implementation {
   std::string configuration;
   Calls calls;
-  /// False if it does the same work by a formula that gives other values.
-  bool comparable = true;
 };
 
 /// The ordinary ways to run the case with oneDNN. Throws Unsupported if there is none.

@@ -143,9 +143,15 @@ Batch Runner::prepare_onednn(const Case& problem, const std::vector<Buffers>& se
   double best_seconds = std::numeric_limits<double>::infinity();
   if constexpr (has_onednn) {
     for (const Implementation& way : bind_onednn(problem, sets)) {
-      if (way.comparable) check(problem, sets[0], way.calls);
+      // A peer that rounds between its passes, or approximates coarsely, is still the one to beat.
+      bool agrees = true;
+      try {
+        check(problem, sets[0], way.calls);
+      } catch (const WrongResult&) {
+        agrees = false;
+      }
       Batch batch = make_batch(way.calls, sets.size());
-      batch.configuration = way.comparable ? way.configuration : way.configuration + ",unchecked";
+      batch.configuration = agrees ? way.configuration : way.configuration + ",differs";
       if (const double seconds = batch.seconds_per_call(3); seconds < best_seconds) {
         best_seconds = seconds;
         best = std::move(batch);

@@ -199,7 +199,7 @@ class LineCheck {
     message.precision(9);
     message << what << " at (" << line_.row << ", " << line_.column + index << ") is " << found << ", not "
             << expected;
-    throw std::runtime_error(message.str());
+    throw WrongResult(message.str());
   }
 
   Machine& machine_;

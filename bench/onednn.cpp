@@ -1,0 +1,265 @@
+// An operation becomes a short list of oneDNN primitives, created once and bound to each set of tensors.
+#include "onednn.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include <oneapi/dnnl/dnnl.hpp>
+
+namespace epifuse::bench {
+namespace {
+
+using dnnl::algorithm;
+using dnnl::memory;
+
+memory::data_type type_of(DataType type) {
+  switch (type) {
+    case DataType::f32: return memory::data_type::f32;
+    case DataType::f64: return memory::data_type::f64;
+    case DataType::f16: return memory::data_type::f16;
+    case DataType::bf16: return memory::data_type::bf16;
+    case DataType::s32: return memory::data_type::s32;
+    case DataType::s8: return memory::data_type::s8;
+    default: throw Unsupported(std::string("oneDNN has no such op for ") + name(type));
+  }
+}
+
+algorithm algorithm_of(Algorithm ours) {
+  switch (ours) {
+#define EPIFUSE_ROW(name, ...) \
+  case Algorithm::name: return algorithm::eltwise_##name;
+    EPIFUSE_ALGORITHMS(EPIFUSE_ROW)
+#undef EPIFUSE_ROW
+  }
+  return algorithm::undef;
+}
+
+/// A tensor with leading axes of one element added, up to `rank`.
+memory::desc describe(const Tensor& tensor, int rank = 0) {
+  const auto added = static_cast<std::size_t>(std::max(rank - tensor.rank(), 0));
+  memory::dims extents(added, 1);
+  memory::dims strides(added, tensor.shape.size());
+  for (int axis = 0; axis < tensor.rank(); ++axis) {
+    extents.push_back(tensor.shape[axis]);
+    strides.push_back(tensor.strides[axis]);
+  }
+  return {extents, type_of(tensor.type), strides};
+}
+
+/// An element step in oneDNN's terms: a binary op if it has an operand, else an eltwise one.
+struct Entry {
+  algorithm kind;
+  std::optional<Slot> operand = {};
+  float alpha = 0;
+  float beta = 0;
+};
+
+std::vector<Entry> entries_of(const Case& problem) {
+  std::vector<Entry> entries;
+  const auto eltwise = [&](algorithm kind, double alpha, double beta) {
+    entries.push_back({kind, {}, static_cast<float>(alpha), static_cast<float>(beta)});
+  };
+  for (const Step& step : problem.operation->steps) {
+    switch (step.kind) {
+      case Kind::scale:
+        entries.push_back({algorithm::binary_mul, Slot::scales});
+        eltwise(algorithm::eltwise_linear, source_scale(problem.type), 0);
+        break;
+      case Kind::bias: entries.push_back({algorithm::binary_add, Slot::bias}); break;
+      case Kind::add: entries.push_back({algorithm::binary_add, Slot::other}); break;
+      case Kind::mul: entries.push_back({algorithm::binary_mul, Slot::other}); break;
+      case Kind::activation:
+      case Kind::functor: eltwise(algorithm_of(step.algorithm), step.alpha, step.beta); break;
+      case Kind::quantize: eltwise(algorithm::eltwise_linear, 1 / output_scale, output_zero_point); break;
+      case Kind::layernorm:
+      case Kind::rmsnorm: break;
+      default: throw Unsupported("oneDNN has no form of this chain");
+    }
+  }
+  return entries;
+}
+
+class Sequence {
+ public:
+  Sequence(const Case& problem, const Buffers& buffers) : problem_(problem), buffers_(buffers) {}
+
+  /// Fused: one primitive with post-ops. Otherwise one each, in place in the destination.
+  void add_forward(bool fused) {
+    const std::vector<Entry> entries = entries_of(problem_);
+    const std::size_t group = fused ? entries.size() : 1;
+    Slot input = Slot::source;
+    for (std::size_t first = 0; first < entries.size(); first += group) {
+      add_elements(input, std::span(entries).subspan(first, group));
+      input = Slot::destination;
+    }
+    if (is_norm(last_step().kind)) add_norm(input);
+  }
+
+  void add_activation_backward() {
+    const Step& step = last_step();
+    const algorithm kind = algorithm_of(step.algorithm);
+    const auto alpha = static_cast<float>(step.alpha);
+    const auto beta = static_cast<float>(step.beta);
+    const memory::desc data = full(Slot::other);
+    const dnnl::eltwise_forward::primitive_desc hint(engine_, dnnl::prop_kind::forward_training, kind, data,
+                                                     data, alpha, beta);
+    push(dnnl::eltwise_backward::primitive_desc(engine_, kind, data, data, data, alpha, beta, hint),
+         gradient_arguments());
+  }
+
+  void add_norm_backward() {
+    const memory::desc data = full(Slot::other);
+    const auto type = type_of(problem_.type);
+    Arguments arguments = gradient_arguments();
+    // RMS normalisation has no mean, but a valid tensor in that place does no harm.
+    add_plain(arguments, DNNL_ARG_MEAN, is_centred() ? Slot::mean : Slot::variance);
+    add_plain(arguments, DNNL_ARG_VARIANCE, Slot::variance);
+    add_plain(arguments, DNNL_ARG_SCALE, Slot::gamma);
+    add_plain(arguments, DNNL_ARG_DIFF_SCALE, Slot::dgamma);
+    add_plain(arguments, DNNL_ARG_DIFF_SHIFT, Slot::dbeta);
+    const memory::desc statistics = describe(buffers_[Slot::variance]);
+    const dnnl::layer_normalization_forward::primitive_desc hint(
+        engine_, dnnl::prop_kind::forward_training, data, data, statistics, type, epsilon, norm_flags());
+    push(dnnl::layer_normalization_backward::primitive_desc(engine_, dnnl::prop_kind::backward, data, data,
+                                                            data, statistics, type, type, epsilon,
+                                                            norm_flags(), hint),
+         arguments);
+  }
+
+  [[nodiscard]] Implementation bind(const std::vector<Buffers>& sets) const {
+    using Bound = std::pair<dnnl::primitive, std::unordered_map<int, memory>>;
+    auto bound = std::make_shared<std::vector<std::vector<Bound>>>(sets.size());
+    for (std::size_t set = 0; set < sets.size(); ++set) {
+      for (const auto& [primitive, arguments] : primitives_) {
+        auto& memories = (*bound)[set].emplace_back(primitive, Bound::second_type{}).second;
+        for (const Argument& argument : arguments) {
+          memories.emplace(argument.number, memory(argument.layout, engine_, sets[set][argument.slot].data));
+        }
+      }
+    }
+    return {names_, [bound, engine = engine_, stream = dnnl::stream(engine_)](std::size_t set) mutable {
+              for (const auto& [primitive, memories] : (*bound)[set]) primitive.execute(stream, memories);
+              stream.wait();
+            }};
+  }
+
+ private:
+  struct Argument {
+    int number;
+    Slot slot;
+    memory::desc layout;
+  };
+  using Arguments = std::vector<Argument>;
+
+  static constexpr auto epsilon = static_cast<float>(norm_epsilon);
+
+  [[nodiscard]] const Step& last_step() const { return problem_.operation->steps.back(); }
+  [[nodiscard]] memory::desc full(Slot slot) const { return describe(buffers_[slot], problem_.shape.rank); }
+  [[nodiscard]] Argument argument(int number, Slot slot) const { return {number, slot, full(slot)}; }
+
+  [[nodiscard]] Arguments gradient_arguments() const {
+    return {argument(DNNL_ARG_SRC, Slot::other), argument(DNNL_ARG_DIFF_DST, Slot::source),
+            argument(DNNL_ARG_DIFF_SRC, Slot::destination)};
+  }
+
+  void add_plain(Arguments& arguments, int number, Slot slot) const {
+    if (buffers_[slot].present()) arguments.push_back({number, slot, describe(buffers_[slot])});
+  }
+
+  [[nodiscard]] bool is_centred() const {
+    return last_step().kind == Kind::layernorm || last_step().kind == Kind::layernorm_backward;
+  }
+
+  [[nodiscard]] dnnl::normalization_flags norm_flags() const {
+    using Flags = dnnl::normalization_flags;
+    if (is_centred()) return Flags::use_scale | Flags::use_shift;
+#if DNNL_VERSION_MAJOR > 3 || DNNL_VERSION_MINOR >= 9
+    return Flags::use_scale | Flags::rms_norm;
+#else
+    throw Unsupported("this oneDNN has no RMS normalisation");
+#endif
+  }
+
+  void add_elements(Slot input, std::span<const Entry> entries) {
+    Arguments arguments = {argument(DNNL_ARG_SRC, input), argument(DNNL_ARG_DST, Slot::destination)};
+    dnnl::post_ops post_ops;
+    for (const Entry& entry : entries.subspan(1)) {
+      if (entry.operand) {
+        arguments.push_back(
+            argument(DNNL_ARG_ATTR_MULTIPLE_POST_OP(post_ops.len()) | DNNL_ARG_SRC_1, *entry.operand));
+        post_ops.append_binary(entry.kind, full(*entry.operand));
+      } else {
+        post_ops.append_eltwise(entry.kind, entry.alpha, entry.beta);
+      }
+    }
+    dnnl::primitive_attr attributes;
+    attributes.set_post_ops(post_ops);
+    const Entry& head = entries[0];
+    const memory::desc output = full(Slot::destination);
+    if (head.operand) {
+      arguments.push_back(argument(DNNL_ARG_SRC_1, *head.operand));
+      push(dnnl::binary::primitive_desc(engine_, head.kind, full(input), full(*head.operand), output,
+                                        attributes),
+           arguments);
+    } else {
+      push(dnnl::eltwise_forward::primitive_desc(engine_, dnnl::prop_kind::forward_inference, head.kind,
+                                                 full(input), output, head.alpha, head.beta, attributes),
+           arguments);
+    }
+  }
+
+  void add_norm(Slot input) {
+    Arguments arguments = {argument(DNNL_ARG_SRC, input), argument(DNNL_ARG_DST, Slot::destination)};
+    add_plain(arguments, DNNL_ARG_SCALE, Slot::gamma);
+    add_plain(arguments, DNNL_ARG_SHIFT, Slot::beta);
+    push(dnnl::layer_normalization_forward::primitive_desc(engine_, dnnl::prop_kind::forward_inference,
+                                                           full(input), full(Slot::destination),
+                                                           type_of(problem_.type), epsilon, norm_flags()),
+         arguments);
+  }
+
+  void push(const dnnl::primitive_desc& description, Arguments arguments) {
+    if (!names_.empty()) names_ += '+';
+    names_ += description.impl_info_str();
+    primitives_.emplace_back(dnnl::primitive(description), std::move(arguments));
+  }
+
+  const Case& problem_;
+  const Buffers& buffers_;
+  dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
+  std::vector<std::pair<dnnl::primitive, Arguments>> primitives_;
+  std::string names_;
+};
+
+}  // namespace
+
+std::vector<Implementation> bind_onednn(const Case& problem, const std::vector<Buffers>& sets) {
+  const Operation& operation = *problem.operation;
+  std::vector<Implementation> ways;
+  const auto attempt = [&](const auto& build) {
+    Sequence sequence(problem, sets[0]);
+    try {
+      std::invoke(build, sequence);
+    } catch (const dnnl::error& error) {
+      if (error.status == dnnl_unimplemented) return;
+      throw;
+    }
+    ways.push_back(sequence.bind(sets));
+  };
+  const Kind last = operation.steps.back().kind;
+  if (last == Kind::backward) {
+    attempt(&Sequence::add_activation_backward);
+  } else if (last == Kind::layernorm_backward || last == Kind::rmsnorm_backward) {
+    attempt(&Sequence::add_norm_backward);
+  } else {
+    attempt([](Sequence& sequence) { sequence.add_forward(true); });
+    // Separate passes can beat post-ops, but an s8 destination cannot hold the values between them.
+    if (entries_of(problem).size() > 1 && !operation.has(Kind::quantize)) {
+      attempt([](Sequence& sequence) { sequence.add_forward(false); });
+    }
+  }
+  if (ways.empty()) throw Unsupported("oneDNN has no kernel for this type and layout here");
+  return ways;
+}
+
+}  // namespace epifuse::bench
