@@ -1,0 +1,55 @@
+# Few files here include Kokkos, since a GPU compiler is slow: support/target.cpp and those in kokkos/. The
+# rest is plain C++, which reaches every execution space through support/target.hpp.
+find_package(doctest REQUIRED)
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+find_package(nlohmann_json 3.9 REQUIRED)
+find_package(Threads REQUIRED)
+
+add_library(epifuse_test_settings INTERFACE)
+target_include_directories(epifuse_test_settings INTERFACE .)
+target_compile_definitions(epifuse_test_settings INTERFACE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+target_link_libraries(epifuse_test_settings INTERFACE epifuse_core doctest::doctest Threads::Threads)
+
+# A library of test code that does not use Kokkos. Optimising it further costs more time than it saves.
+function(epifuse_plain_test_library target kind optimization)
+  add_library(${target} ${kind} ${ARGN})
+  target_link_libraries(${target} PRIVATE epifuse_test_settings)
+  target_compile_options(${target} PRIVATE ${optimization})
+  epifuse_host_only(${target})
+  epifuse_warnings(${target})
+endfunction()
+
+function(epifuse_test_program target)
+  add_executable(${target} ${ARGN})
+  target_link_libraries(${target} PRIVATE epifuse_test_support epifuse_test_target epifuse_test_settings
+                                          epifuse::epifuse)
+  epifuse_warnings(${target})
+endfunction()
+
+add_library(epifuse_test_target STATIC support/target.cpp)
+target_link_libraries(epifuse_test_target PRIVATE epifuse_test_settings epifuse::epifuse)
+epifuse_warnings(epifuse_test_target)
+
+file(GLOB support CONFIGURE_DEPENDS reference/*.cpp support/*.cpp)
+list(FILTER support EXCLUDE REGEX "/(main|target)[.]cpp$")
+epifuse_plain_test_library(epifuse_test_support STATIC -O1 ${support})
+target_link_libraries(epifuse_test_support PRIVATE Eigen3::Eigen epifuse_test_target)
+# These only describe calls.
+set_source_files_properties(support/chain.cpp support/draw.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+epifuse_plain_test_library(epifuse_conformance_objects OBJECT -O0 conformance/main.cpp)
+target_link_libraries(epifuse_conformance_objects PRIVATE nlohmann_json::nlohmann_json)
+epifuse_test_program(epifuse_conformance $<TARGET_OBJECTS:epifuse_conformance_objects>)
+
+file(GLOB plain_suites CONFIGURE_DEPENDS core/*_test.cpp ops/*_test.cpp)
+file(GLOB kokkos_suites CONFIGURE_DEPENDS kokkos/*_test.cpp)
+epifuse_plain_test_library(epifuse_test_objects OBJECT -Og support/main.cpp ${plain_suites})
+epifuse_test_program(epifuse_tests $<TARGET_OBJECTS:epifuse_test_objects> ${kokkos_suites})
+
+# Each file is one suite.
+foreach(file IN LISTS plain_suites kokkos_suites)
+  string(REGEX MATCH "([a-z]+)/([a-z_]+)_test[.]cpp$" tail "${file}")
+  set(suite ${CMAKE_MATCH_1}.${CMAKE_MATCH_2})
+  add_test(NAME ${suite} COMMAND epifuse_tests "--source-file=*/${tail}")
+  set_tests_properties(${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 ")
+endforeach()

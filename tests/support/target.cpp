@@ -1,0 +1,107 @@
+#include "support/target.hpp"
+
+#include <cstdlib>
+#include <stdexcept>
+
+#include <epifuse/ops/run.hpp>
+
+namespace epifuse::test {
+namespace {
+
+using HostSpace =
+    std::conditional_t<detail::is_gpu_space<DefaultSpace>, Kokkos::DefaultHostExecutionSpace, DefaultSpace>;
+
+/// The host's, then the GPU's.
+Workspace arenas[2];
+
+template <class Function>
+auto on_space(const Target& target, const Function& function) {
+  return target.gpu ? function(DefaultSpace{}) : function(HostSpace{});
+}
+
+template <class MemorySpace>
+auto bytes_at(const void* address, std::size_t bytes) {
+  return Kokkos::View<char*, MemorySpace, Kokkos::MemoryUnmanaged>(
+      static_cast<char*>(const_cast<void*>(address)), bytes);
+}
+
+Options options_of(const Target& target) {
+  Options options = target.options;
+  options.configuration = target.configuration;
+  return options;
+}
+
+std::vector<Target> find_targets() {
+  std::vector<Target> found = {{"host/kokkos", false, {.path = Path::kokkos}}};
+  float value = 0;
+  const Tensor tensor = Tensor::row_major(&value, DataType::f32, {1});
+  const Target fast{"host/fast", false, {.path = Path::fast}};
+  for (const std::string& name : explain(fast, {tensor, {}, tensor}).candidates) {
+    found.push_back({"host/fast/" + name, false, fast.options, name});
+  }
+  if (detail::is_gpu_space<DefaultSpace>) {
+    for (const bool specialize : {true, false}) {
+      const std::string suffix = specialize ? "/specialized" : "/interpreted";
+      found.push_back({"gpu/kokkos" + suffix, true, {.path = Path::kokkos, .specialize = specialize}});
+      found.push_back({"gpu/automatic" + suffix, true, {.specialize = specialize}});
+    }
+  }
+  if (const char* wanted = std::getenv("EPIFUSE_TEST_TARGETS")) {
+    std::erase_if(found, [&](const Target& target) { return target.name.find(wanted) == std::string::npos; });
+    if (found.empty()) throw std::runtime_error("EPIFUSE_TEST_TARGETS matches no target of this build");
+  }
+  return found;
+}
+
+}  // namespace
+
+Runtime::Runtime() { Kokkos::initialize(); }
+
+Runtime::~Runtime() {
+  for (Workspace& block : arenas) block = {};
+  Kokkos::finalize();
+}
+
+const std::vector<Target>& targets() {
+  static const std::vector<Target> all = find_targets();
+  return all;
+}
+
+Workspace make_workspace(const Target& target, std::size_t bytes) {
+  return on_space(target, [&](const auto& space) { return epifuse::make_workspace(space, bytes); });
+}
+
+std::byte* arena(const Target& target, std::size_t bytes) {
+  Workspace& block = arenas[target.gpu ? 1 : 0];
+  if (block.data == nullptr || block.bytes < bytes) block = make_workspace(target, 2 * bytes + (1U << 20));
+  return static_cast<std::byte*>(block.data);
+}
+
+void upload(const Target& target, void* to, const void* from, std::size_t bytes) {
+  on_space(target, [&](const auto& space) {
+    using MemorySpace = typename std::decay_t<decltype(space)>::memory_space;
+    Kokkos::deep_copy(bytes_at<MemorySpace>(to, bytes), bytes_at<Kokkos::HostSpace>(from, bytes));
+  });
+}
+
+void download(const Target& target, void* to, const void* from, std::size_t bytes) {
+  on_space(target, [&](const auto& space) {
+    using MemorySpace = typename std::decay_t<decltype(space)>::memory_space;
+    Kokkos::deep_copy(bytes_at<Kokkos::HostSpace>(to, bytes), bytes_at<MemorySpace>(from, bytes));
+  });
+}
+
+void run(const Target& target, const Arguments& arguments) {
+  on_space(target, [&](const auto& space) {
+    epifuse::run(space, arguments.source | arguments.chain, arguments.destination, options_of(target));
+  });
+}
+
+Route explain(const Target& target, const Arguments& arguments) {
+  return on_space(target, [&](const auto& space) {
+    return epifuse::explain(space, arguments.source | arguments.chain, arguments.destination,
+                            options_of(target));
+  });
+}
+
+}  // namespace epifuse::test

@@ -1,0 +1,20 @@
+// Runs a scenario on targets and compares what it leaves with what it should.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "reference/pipeline.hpp"
+#include "support/trial.hpp"
+
+namespace epifuse::test {
+
+/// Empty if every target meets the expectation and writes nothing else. Otherwise a report: the first failure
+/// in full, and a line for each other target that fails.
+std::string failures(const Trial& trial, const reference::Expectation& expectation,
+                     const std::vector<Target>& on = targets());
+
+/// The ranges |got - want| <= absolute + relative * |want|. An infinity or a NaN must be met.
+std::vector<reference::Range> within(const Values& wanted, double absolute = 0, double relative = 0);
+
+}  // namespace epifuse::test
