@@ -1,11 +1,11 @@
 #!/usr/bin/env python3
 """Derives every polynomial of the formulas. Needs mpmath.
 
-    scripts/derive_coefficients.py | clang-format --assume-filename=core/x.hpp > core/formulas/coefficients.inl
+    scripts/derive_coefficients.py | clang-format --assume-filename=x.hpp > core/formulas/coefficients.inl
 
-Each fit is a weighted minimax one, by Lawson's iteration. Coefficients are rounded one at a time, lowest first,
-and the rest are fitted again, so that they absorb the rounding. A weight turns the polynomial's error into the
-relative error of the function that it serves.
+Each fit is a weighted minimax one, by Lawson's iteration. Coefficients are rounded one at a time, lowest
+first, and the rest are fitted again, so that they absorb the rounding. A weight turns the polynomial's error
+into the relative error of the function that it serves.
 """
 
 from collections.abc import Callable
@@ -46,21 +46,23 @@ def solve(fit: Fit) -> tuple[list[float], float]:
     for first in range(fit.terms):
         free = range(first, fit.terms)
         for _ in range(20 if first == 0 else 2):
-            masses = [e * w * w for e, w in zip(emphasis, weights)]
-            loads = [m * r for m, r in zip(masses, rest)]
+            masses = [e * w * w for e, w in zip(emphasis, weights, strict=True)]
+            loads = [m * r for m, r in zip(masses, rest, strict=True)]
             moments = [mp.fdot(masses, row) for row in powers]
             solution = mp.lu_solve(
                 [[moments[i + j] for j in free] for i in free], [mp.fdot(loads, powers[i]) for i in free]
             )
-            fitted = [mp.fdot(solution, column) for column in zip(*powers[first : fit.terms])]
-            emphasis = [e * w * abs(f - r) for e, w, f, r in zip(emphasis, weights, fitted, rest)]
+            fitted = [mp.fdot(solution, column) for column in zip(*powers[first : fit.terms], strict=True)]
+            emphasis = [
+                e * w * abs(f - r) for e, w, f, r in zip(emphasis, weights, fitted, rest, strict=True)
+            ]
             largest = max(emphasis)
             emphasis = [e / largest + 1e-4 for e in emphasis]
         with mp.workprec(fit.bits):
             rounded = +solution[0]
         coefficients.append(float(rounded))
-        rest = [r - rounded * p for r, p in zip(rest, powers[first])]
-    return coefficients, float(max(abs(w * r) for w, r in zip(weights, rest)) * 2**fit.bits)
+        rest = [r - rounded * p for r, p in zip(rest, powers[first], strict=True)]
+    return coefficients, float(max(abs(w * r) for w, r in zip(weights, rest, strict=True)) * 2**fit.bits)
 
 
 def exp_fit(bits: int, terms: int, low: Number, high: Number) -> Fit:
@@ -115,12 +117,12 @@ def tail_exponent_fit(terms: int) -> Fit:
 def emit(name: str, meaning: str, *fits: Fit) -> None:
     """Prints a function with a polynomial for f32 and, if there is a second fit, one for f64."""
     solutions = [solve(fit) for fit in fits]
-    errors = ", ".join(f"{error:.2f} / 2^{fit.bits}" for fit, (_, error) in zip(fits, solutions))
+    errors = ", ".join(f"{error:.2f} / 2^{fit.bits}" for fit, (_, error) in zip(fits, solutions, strict=True))
     returns = [
         "return polynomial(x, "
         + ", ".join(f"{c:.9g}" if fit.bits == SINGLE else repr(c) for c in values)
         + ");"
-        for fit, (values, _) in zip(fits, solutions)
+        for fit, (values, _) in zip(fits, solutions, strict=True)
     ]
     body = (
         returns[0]
