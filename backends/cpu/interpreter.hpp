@@ -1,0 +1,94 @@
+// Runs a Program's steps, one after another, over one tile.
+#pragma once
+
+#include <epifuse/backends/cpu/rows.hpp>
+
+namespace epifuse::detail::cpu {
+
+/// A tile on its way through the steps.
+template <class Real>
+struct Frame {
+  Tile tile;
+  /// The tile's first column.
+  std::int64_t column;
+  /// Buffers for v and h.
+  Real* values;
+  Real* standardized;
+  /// v: in `values`, or still in a tensor.
+  Block<Real> v = {};
+
+  Block<Real> h() const { return {standardized, tile.extent.width}; }
+};
+
+struct Pass {
+  /// False for the first of two passes that both start from the source.
+  bool writes;
+  /// The panel's given statistics have yet to be read.
+  bool opens_panel;
+  /// This part's column sums.
+  double* sums;
+};
+
+template <class Real>
+class Interpreter {
+ public:
+  Interpreter(const Program& program, const Schedule& schedule, const Kernels<Real>& kernels,
+              const Transfer<Real>& transfer, Rows<Real>& rows)
+      : program_(program), schedule_(schedule), kernels_(kernels), transfer_(transfer), rows_(rows) {}
+
+  /// Runs steps [first, last). The step that reduces a row only applies what `Rows` has found.
+  void run(int first, int last, Frame<Real>& frame, const Pass& pass);
+
+ private:
+  /// A per-position operand, converted, transformed and repeated once for all tiles.
+  struct Prepared {
+    const Step* step;
+    Block<Real> block;
+  };
+  static constexpr int max_prepared = 16;
+  static constexpr int pool_capacity = 4 * tile_capacity<Real>;
+
+  const Step& step() const { return program_.step_array[next_ - 1]; }
+  const Step* take_next(Op op);
+
+  void run_step();
+  void assign();
+  void multiply();
+  void drop();
+  void store();
+  void sum_columns();
+  void normalize();
+  void standardize();
+  void project();
+  void scale_blocks();
+
+  Block<Real> side(const Step& step, Real* buffer);
+  Block<Real> input(const Step& step, Real* buffer, bool may_splat) const;
+  bool find_prepared(const Step& step, Block<Real>& block);
+  void transform(const Step& step, Extent extent, const Block<Real>& in, const Block<Real>* factor,
+                 Lines<Real> out) const;
+  bool streams(const Step& store) const;
+  Lines<Real> output();
+
+  const Program& program_;
+  const Schedule& schedule_;
+  const Kernels<Real>& kernels_;
+  const Transfer<Real>& transfer_;
+  Rows<Real>& rows_;
+
+  Frame<Real>* frame_ = nullptr;
+  Pass pass_ = {};
+  Extent extent_ = {};
+  /// v as the current step found it.
+  Block<Real> v_ = {};
+  int next_ = 0;
+  int last_ = 0;
+
+  int prepared_count_ = 0;
+  int pool_used_ = 0;
+  Prepared prepared_[max_prepared];
+  Buffer<Real> sides_[2];
+  Buffer<Real, pool_capacity> pool_;
+};
+
+}  // namespace epifuse::detail::cpu

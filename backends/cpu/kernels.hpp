@@ -1,0 +1,147 @@
+// The SIMD loops over one tile, as a table for each instruction set. Everything else in the backend is
+// compiled once and reaches them through that table.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <epifuse/core/steps.hpp>
+
+namespace epifuse::detail::cpu {
+
+/// A tile's values, and a few operands' beside them, stay in the first-level cache.
+inline constexpr int tile_bytes = 8192;
+
+template <class Real>
+inline constexpr int tile_capacity = tile_bytes / sizeof(Real);
+
+/// The most rows that are worked on together.
+inline constexpr int max_panel_rows = 256;
+
+/// The most lanes of any instruction set. Every buffer has this many spare elements at its end.
+inline constexpr int max_lanes = 16;
+
+/// Uninitialised room for `Size` values that whole vectors may overrun.
+template <class T, int Size = tile_capacity<T>>
+struct alignas(64) Buffer {
+  T data[Size + max_lanes];
+};
+
+struct Extent {
+  int lines;
+  int width;
+
+  int size() const { return lines * width; }
+};
+
+/// Lines of consecutive values, `pitch` elements apart.
+template <class T>
+struct Lines {
+  T* data;
+  std::int64_t pitch;
+};
+
+/// An input of a loop. With `splat`, each line has one value, which stands for all of its positions.
+template <class Real>
+struct Block {
+  const Real* data;
+  std::int64_t pitch;
+  bool splat = false;
+};
+
+/// A reduction has one result for each line, or one for each position.
+enum class Per : std::uint8_t { line, position };
+
+/// What is known of each row of a panel: RowState's fields, as arrays.
+template <class Real>
+struct PanelStatistics {
+  Buffer<Real, max_panel_rows> centre, shift, variance, inv_std;
+};
+
+/// v = ((v - centre) - shift) * inv_std * gamma + beta. The first three are all splat or all not.
+template <class Real>
+struct Normalization {
+  Block<Real> centre, shift, inv_std, gamma, beta;
+};
+
+/// v = inv_std * (v - average - h * product). The last three are all splat or all not.
+template <class Real>
+struct Projection {
+  Block<Real> h, inv_std, average, product;
+};
+
+/// `runs` sequences of `groups` aligned groups of four logical indices. Run r starts with the group that
+/// holds index `first + r * pitch`.
+struct Draw {
+  DropoutVariant variant;
+  std::uint32_t least_kept;
+  std::uint64_t seed;
+  std::uint64_t offset;
+  std::uint64_t first;
+  std::uint64_t pitch;
+  int runs;
+  int groups;
+};
+
+/// The most groups of one Draw, and the flags that it may write.
+inline constexpr int max_draw_groups = tile_capacity<float> / 4 + 64;
+inline constexpr int max_draw_flags = 4 * max_draw_groups + 8 * max_lanes;
+
+/// Whether f32 arithmetic found this variance plus epsilon without overflow or harmful underflow.
+inline constexpr float least_trusted = 0x1p-100F;
+inline constexpr float most_trusted = 0x1p127F;
+
+/// The element-wise loops, from `combine` to `project`, work in whole vectors and may work in place. Lines
+/// narrower than a vector must therefore follow each other with no gap, and a tile smaller than a vector must
+/// be in Buffers. Only blocks that say so may be splat. The other loops touch nothing outside their extent,
+/// except that per-row outputs are Buffers.
+template <class Real>
+struct Kernels {
+  using In = const Block<Real>&;
+  using Out = Lines<Real>;
+
+  int lanes;
+
+  /// `w` may be splat in these five.
+  void (*combine)(Op op, Extent, In v, In w, Out);
+  void (*multiply_add)(Extent, In v, In w, In addend, Out);
+  void (*add_scaled)(Extent, In v, In w, Real scale, Real zero_point, Out);
+  void (*select)(Extent, In v, In w, In keep, Out);
+  void (*apply_mask)(Extent, In v, In w, Real scale, Real dropped, Out);
+  void (*normalize)(Extent, In v, const Normalization<Real>&, Out);
+  void (*project)(Extent, In v, const Projection<Real>&, Out);
+
+  void (*activate)(Algorithm, Form, Real alpha, Real beta, const Real* in, const Real* factor, Real* out,
+                   std::size_t count);
+
+  /// Sets centre, shift and variance. Returns false if some row's variance is not to be trusted.
+  bool (*measure)(Per, Extent, In v, bool centred, Real epsilon, PanelStatistics<Real>&);
+  void (*invert)(int rows, Real epsilon, PanelStatistics<Real>&);
+  /// `weight` times the sums of v and, unless `h` is null, of v h.
+  void (*sum)(Per, Extent, In v, const Block<Real>* h, Real weight, Real* sums, Real* products);
+  /// The largest magnitudes, rounded down to a power of two. A NaN counts as infinite.
+  void (*largest)(Per, Extent, In v, Real* out);
+  void (*accumulate)(int count, const Real* terms, double* totals);
+
+  void (*widen)(DataType, Extent, Lines<const void> in, Out);
+  void (*narrow)(DataType, Extent, Lines<const Real> in, Lines<void> out);
+  /// `extent` is the input's.
+  void (*transpose)(Extent extent, Lines<const Real> in, Out);
+  /// Writes any block, splat or not, to a Buffer with no gaps.
+  void (*expand)(Extent, In block, Real* out);
+  /// Copies past the caches. `fence` must follow before another thread reads the result.
+  void (*stream)(const void* in, void* out, std::size_t bytes);
+  void (*fence)();
+  /// Writes 1 for each index that dropout keeps and 0 for the others, run after run.
+  void (*draw)(const Draw&, float* flags);
+};
+
+struct KernelSet {
+  Kernels<float> f32;
+  Kernels<double> f64;
+};
+
+/// `instruction_set` indexes `instruction_sets()`.
+const KernelSet& kernels_for(int instruction_set);
+
+}  // namespace epifuse::detail::cpu

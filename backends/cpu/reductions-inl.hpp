@@ -1,0 +1,326 @@
+// The kernels that reduce a tile. One result a position adds whole vectors. One result a line keeps a vector
+// of partial results for each line, and adds up the lanes of several lines together; lines narrower than a
+// vector are transposed first. A result's bits depend on its own values and their number alone.
+// Highway includes this file once per target, hence the toggling guard.
+#if defined(EPIFUSE_BACKENDS_CPU_REDUCTIONS_INL_HPP) == defined(HWY_TARGET_TOGGLE)
+#ifdef EPIFUSE_BACKENDS_CPU_REDUCTIONS_INL_HPP
+#undef EPIFUSE_BACKENDS_CPU_REDUCTIONS_INL_HPP
+#else
+#define EPIFUSE_BACKENDS_CPU_REDUCTIONS_INL_HPP
+#endif
+
+#include <limits>
+
+#include <epifuse/backends/cpu/moves-inl.hpp>
+
+HWY_BEFORE_NAMESPACE();
+namespace epifuse::detail::cpu::HWY_NAMESPACE::loops {
+
+// A fold has `results` accumulators. `add` takes in one vector of each input, and `keep` zeroes the lanes
+// that must not count; `join` combines two accumulators.
+
+template <int Results>
+struct Adding {
+  static constexpr int results = Results;
+  template <class V>
+  static HWY_INLINE V join(V a, V b) {
+    return hn::Add(a, b);
+  }
+};
+
+struct Sum : Adding<1> {
+  template <class V, class Keep>
+  static HWY_INLINE void add(V (&totals)[1], const Keep& keep, V value) {
+    totals[0] = hn::Add(totals[0], keep(value));
+  }
+};
+
+struct SumAndProduct : Adding<2> {
+  template <class V, class Keep>
+  static HWY_INLINE void add(V (&totals)[2], const Keep& keep, V value, V factor) {
+    totals[0] = hn::Add(totals[0], keep(value));
+    totals[1] = hn::MulAdd(keep(value), keep(factor), totals[1]);
+  }
+};
+
+struct Distances : Adding<2> {
+  template <class V, class Keep>
+  static HWY_INLINE void add(V (&totals)[2], const Keep& keep, V value, V centre) {
+    const V distance = hn::Sub(value, centre);
+    SumAndProduct::add(totals, keep, distance, distance);
+  }
+};
+
+struct LargestExponent {
+  static constexpr int results = 1;
+  template <class V>
+  static HWY_INLINE V join(V a, V b) {
+    return hn::Max(a, b);
+  }
+  template <class V, class Keep>
+  static HWY_INLINE void add(V (&totals)[1], const Keep& /*keep*/, V value) {
+    totals[0] = hn::Max(totals[0], hn::And(value, splat(std::numeric_limits<hn::TFromV<V>>::infinity())));
+  }
+};
+
+/// Enough independent accumulators to hide the latency of an addition.
+inline constexpr int chains = 4;
+
+template <class Fold, class Real, int Chains>
+struct Accumulators {
+  Vector<Real> totals[Chains][Fold::results];
+
+  HWY_INLINE Accumulators() {
+    for (auto& chain : totals) {
+      for (auto& total : chain) total = splat(Real{0});
+    }
+  }
+
+  template <class... Vectors>
+  HWY_INLINE void add(int chain, Vectors... vectors) {
+    Fold::add(totals[chain], [](auto vector) EPIFUSE_SIMD_LAMBDA { return vector; }, vectors...);
+  }
+};
+
+template <class Fold, class Real>
+using Results = Real* const (&)[Fold::results];
+
+template <class Fold, int Chains, class Real, class... Readers>
+HWY_INLINE void fold_positions(int lines, Index first, Real weight, Results<Fold, Real> out,
+                               const Readers&... readers) {
+  Accumulators<Fold, Real, Chains> sums;
+  for (Index line = 0; line < lines; ++line) {
+    for (int k = 0; k < Chains; ++k) sums.add(k, readers.line(line)(first + k * lanes<Real>)...);
+  }
+  for (int k = 0; k < Chains; ++k) {
+    for (int r = 0; r < Fold::results; ++r) {
+      store(hn::Mul(sums.totals[k][r], splat(weight)), out[r] + first + k * lanes<Real>);
+    }
+  }
+}
+
+template <class Fold, class Real, class... Readers>
+HWY_INLINE void fold_per_position(Extent extent, Real weight, Results<Fold, Real> out,
+                                  const Readers... readers) {
+  constexpr int stride = chains * lanes<Real>;
+  int i = 0;
+  for (; i + stride <= extent.width; i += stride) {
+    fold_positions<Fold, chains>(extent.lines, i, weight, out, readers...);
+  }
+  const int last = std::max(extent.width - lanes<Real>, 0);
+  for (; i < extent.width; i += lanes<Real>) {
+    fold_positions<Fold, 1>(extent.lines, std::min(i, last), weight, out, readers...);
+  }
+}
+
+template <class Fold, class D>
+HWY_INLINE auto fold_to_quad([[maybe_unused]] D tag, hn::Vec<D> vector) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (hn::MaxLanes(D()) > quad_lanes<hn::TFromD<D>>) {
+    const hn::Half<D> half;
+    return fold_to_quad<Fold>(half, Fold::join(hn::LowerHalf(half, vector), hn::UpperHalf(half, vector)));
+  } else
+#endif
+    return vector;
+}
+
+/// Leaves a quad of partial results for each line. `fresh` marks the lanes of the last vector, which overlaps
+/// the one before it, that have not been counted.
+template <class Fold, int Chains, class Real, class Mask, class... Inputs>
+HWY_INLINE void fold_line(Index last, Mask fresh, Results<Fold, Real> quads, Index at,
+                          const Inputs... inputs) {
+  Accumulators<Fold, Real, Chains> sums;
+  Index i = 0;
+  if constexpr (Chains > 1) {
+    for (; i + (Chains - 1) * lanes<Real> < last; i += Chains * lanes<Real>) {
+      for (int k = 0; k < Chains; ++k) sums.add(k, inputs(i + k * lanes<Real>)...);
+    }
+  }
+  for (; i < last; i += lanes<Real>) sums.add(0, inputs(i)...);
+  Fold::add(
+      sums.totals[Chains - 1],
+      [fresh](auto vector) EPIFUSE_SIMD_LAMBDA { return hn::IfThenElseZero(fresh, vector); },
+      inputs(last)...);
+  for (int r = 0; r < Fold::results; ++r) {
+    for (int span = Chains / 2; span > 0; span /= 2) {
+      for (int k = 0; k < span; ++k)
+        sums.totals[k][r] = Fold::join(sums.totals[k][r], sums.totals[k + span][r]);
+    }
+    hn::Store(fold_to_quad<Fold>(Tag<Real>(), sums.totals[0][r]), QuadTag<Real>(), quads[r] + at);
+  }
+}
+
+template <class Fold, class Real>
+HWY_INLINE void fold_quads(int lines, Real* quads, Real weight, Real* out) {
+  constexpr int side = quad_lanes<Real>;
+  const QuadTag<Real> tag;
+  for (int k = 0; k < side - 1; ++k) hn::Store(hn::Zero(tag), tag, quads + (lines + k) * side);
+  for (Index line = 0; line < lines; line += side) {
+    hn::Vec<QuadTag<Real>> square[side];
+    for (int k = 0; k < side; ++k) square[k] = hn::Load(tag, quads + (line + k) * side);
+    transpose_quads<Real>(square);
+    for (int span = side / 2; span > 0; span /= 2) {
+      for (int k = 0; k < span; ++k) square[k] = Fold::join(square[k], square[k + span]);
+    }
+    hn::StoreU(hn::Mul(square[0], hn::Set(tag, weight)), tag, out + line);
+  }
+}
+
+template <class Fold, class Real, class... Readers>
+HWY_INLINE void fold_per_line(Extent extent, Real weight, Results<Fold, Real> out, const Readers... readers) {
+  constexpr int side = quad_lanes<Real>;
+  Buffer<Real, max_panel_rows * side> partial[Fold::results];
+  Real* quads[Fold::results];
+  for (int r = 0; r < Fold::results; ++r) quads[r] = partial[r].data;
+  const Index last = extent.width - lanes<Real>;
+  const auto fresh = hn::Not(hn::FirstN(Tag<Real>(), -extent.width & (lanes<Real> - 1)));
+  if (extent.width > 3 * chains * lanes<Real>) {
+    for (Index line = 0; line < extent.lines; ++line) {
+      fold_line<Fold, chains, Real>(last, fresh, quads, line * side, readers.line(line)...);
+    }
+  } else {
+    for (Index line = 0; line < extent.lines; ++line) {
+      fold_line<Fold, 1, Real>(last, fresh, quads, line * side, readers.line(line)...);
+    }
+  }
+  for (int r = 0; r < Fold::results; ++r) fold_quads<Fold>(extent.lines, quads[r], weight, out[r]);
+}
+
+/// The shape of a reduction, and copies of its inputs where their lines are narrower than a vector.
+template <class Real>
+class Folding {
+ public:
+  HWY_INLINE Folding(Per per, Extent extent)
+      : given_(extent),
+        narrow_(extent.width < lanes<Real>),
+        turned_(narrow_ && per == Per::line),
+        per_line_(per == Per::line && !turned_),
+        extent_(turned_ ? Extent{extent.width, extent.lines} : extent) {}
+
+  HWY_INLINE int results() const { return per_line_ ? extent_.lines : extent_.width; }
+  HWY_INLINE int terms() const { return per_line_ ? extent_.width : extent_.lines; }
+
+  HWY_INLINE VectorReader<Real> input(const Block<Real>& block, Buffer<Real>& copy) const {
+    if (!narrow_) return VectorReader<Real>(block);
+    if (turned_) {
+      transpose<Real>(given_, {block.data, block.pitch}, {copy.data, extent_.width});
+    } else {
+      convert<Real, Real>(given_, {block.data, block.pitch}, {copy.data, extent_.width});
+    }
+    return VectorReader<Real>({copy.data, extent_.width});
+  }
+
+  template <class Fold, class... Readers>
+  HWY_INLINE void fold(Real weight, Results<Fold, Real> out, const Readers... readers) const {
+    if (per_line_) {
+      fold_per_line<Fold>(extent_, weight, out, readers...);
+    } else {
+      fold_per_position<Fold>(extent_, weight, out, readers...);
+    }
+  }
+
+  HWY_NOINLINE void sum(VectorReader<Real> values, Real weight, Real* out) const {
+    fold<Sum>(weight, {out}, values);
+  }
+
+  HWY_INLINE void distances(VectorReader<Real> values, const Real* centres,
+                            Results<Distances, Real> out) const {
+    if (per_line_) {
+      fold_per_line<Distances>(extent_, Real{1}, out, values, Reader<Real, true>({centres, 1}));
+    } else {
+      fold_per_position<Distances>(extent_, Real{1}, out, values, VectorReader<Real>({centres, 0}));
+    }
+  }
+
+ private:
+  Extent given_;
+  bool narrow_;
+  bool turned_;
+  bool per_line_;
+  Extent extent_;
+};
+
+/// The first pass finds a centre near the mean. The second sums the distances from it and their squares,
+/// which gives the rest of the mean, and a variance in which nothing large cancels.
+template <class Real>
+bool measure(Per per, Extent extent, const Block<Real>& v, bool centred, Real epsilon,
+             PanelStatistics<Real>& rows) {
+  const Folding<Real> folding(per, extent);
+  Buffer<Real> copy;
+  const auto values = folding.input(v, copy);
+  const int count = folding.results();
+  const auto terms = static_cast<Real>(folding.terms());
+  const Real weight = 1 / terms;
+  const auto zero = splat(Real{0});
+  if (centred) {
+    folding.sum(values, weight, rows.centre.data);
+  } else {
+    for (int i = 0; i < count; i += lanes<Real>) store(zero, rows.centre.data + i);
+  }
+  folding.distances(values, rows.centre.data, {rows.shift.data, rows.variance.data});
+
+  bool trusted = true;
+  for (int i = 0; i < count; i += lanes<Real>) {
+    auto squares = load(rows.variance.data + i);
+    auto shift = zero;
+    if (centred) {
+      // A true division, so that a constant row has exactly its value as mean and no variance.
+      const auto sum = load(rows.shift.data + i);
+      const auto gap = hn::Div(sum, splat(terms));
+      squares = hn::NegMulAdd(sum, gap, squares);
+      squares = hn::IfThenZeroElse(hn::Lt(squares, zero), squares);
+      const auto centre = load(rows.centre.data + i);
+      const auto mean = hn::Add(centre, gap);
+      shift = hn::Sub(gap, hn::Sub(mean, centre));
+      store(mean, rows.centre.data + i);
+    }
+    const auto variance = hn::Mul(squares, splat(weight));
+    store(shift, rows.shift.data + i);
+    store(variance, rows.variance.data + i);
+    if constexpr (sizeof(Real) == 4) {
+      const auto square = hn::Add(variance, splat(epsilon));
+      const auto good = hn::And(hn::Ge(square, splat(+least_trusted)), hn::Le(square, splat(+most_trusted)));
+      trusted &= hn::AllFalse(Tag<Real>(),
+                              hn::AndNot(good, hn::FirstN(Tag<Real>(), std::min(count - i, +lanes<Real>))));
+    }
+  }
+  return trusted;
+}
+
+template <class Real>
+void invert(int count, Real epsilon, PanelStatistics<Real>& rows) {
+  for (int i = 0; i < count; i += lanes<Real>) {
+    const auto root = hn::Sqrt(hn::Add(load(rows.variance.data + i), splat(epsilon)));
+    store(hn::Div(splat(Real{1}), root), rows.inv_std.data + i);
+  }
+}
+
+template <class Real>
+void sum_blocks(Per per, Extent extent, const Block<Real>& v, const Block<Real>* h, Real weight, Real* sums,
+                Real* products) {
+  const Folding<Real> folding(per, extent);
+  Buffer<Real> copies[2];
+  const auto values = folding.input(v, copies[0]);
+  if (h == nullptr) {
+    folding.sum(values, weight, sums);
+  } else {
+    folding.template fold<SumAndProduct>(weight, {sums, products}, values, folding.input(*h, copies[1]));
+  }
+}
+
+template <class Real>
+void largest(Per per, Extent extent, const Block<Real>& v, Real* out) {
+  const Folding<Real> folding(per, extent);
+  Buffer<Real> copy;
+  folding.template fold<LargestExponent>(Real{1}, {out}, folding.input(v, copy));
+}
+
+template <class Real>
+void accumulate(int count, const Real* HWY_RESTRICT terms, double* HWY_RESTRICT totals) {
+  for (int i = 0; i < count; ++i) totals[i] += terms[i];
+}
+
+}  // namespace epifuse::detail::cpu::HWY_NAMESPACE::loops
+HWY_AFTER_NAMESPACE();
+
+#endif

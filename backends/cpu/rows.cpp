@@ -1,0 +1,200 @@
+#include <epifuse/backends/cpu/rows.hpp>
+
+namespace epifuse::detail::cpu {
+namespace {
+
+/// Calls `function` with the statistic as a constant, so that its loop has no branch.
+template <class Function>
+void with_statistic(const Step& step, const Function& function) {
+  const auto call = [&]<Statistic Kind>() {
+    if (static_cast<Statistic>(step.mode) == Kind) function(std::integral_constant<Statistic, Kind>{});
+  };
+  call.template operator()<Statistic::mean>();
+  call.template operator()<Statistic::variance>();
+  call.template operator()<Statistic::inv_std>();
+  call.template operator()<Statistic::mean_square>();
+}
+
+}  // namespace
+
+template <class Real>
+void Rows<Real>::reduce(Extent extent, const Block<Real>& v, const Block<Real>& h) {
+  if (reduction_.code.op == Op::project) return average(extent, v, h);
+  if (reduction_.code.op == Op::block_scale) return scale_blocks(extent, v);
+  const bool trusted = kernels_.measure(per_row(), extent, v, centred(), epsilon(), values_);
+  kernels_.invert(panel_.rows, epsilon(), values_);
+  for (int row = 0; !trusted && row < panel_.rows; ++row) {
+    if (!trusts(row)) set(row, RowState<Real>::from(measure_in_double(extent, v, row), epsilon()));
+  }
+}
+
+template <class Real>
+void Rows<Real>::reduce_into(Partial& partial, Extent extent, const Block<Real>& v, const Block<Real>& h) {
+  const int rows = panel_.rows;
+  double found[2 * max_panel_rows];
+  if (reduction_.code.op == Op::project) {
+    average(extent, v, h);
+    std::copy_n(averages_.data, rows, found);
+    std::copy_n(products_.data, rows, found + rows);
+  } else {
+    const bool trusted = kernels_.measure(per_row(), extent, v, centred(), epsilon(), values_);
+    for (int row = 0; row < rows; ++row) {
+      found[row] = static_cast<double>(values_.centre.data[row]) + values_.shift.data[row];
+      found[rows + row] = values_.variance.data[row];
+    }
+    for (int row = 0; !trusted && row < rows; ++row) {
+      if (trusts(row)) continue;
+      const Moments moments = measure_in_double(extent, v, row);
+      found[row] = moments.mean;
+      found[rows + row] = moments.variance;
+    }
+  }
+  merge_into(partial, {columns_of(extent), found});
+}
+
+template <class Real>
+void Rows<Real>::merge_into(Partial& total, const Partial& part) const {
+  const int rows = panel_.rows;
+  const auto before = static_cast<double>(total.columns);
+  const auto added = static_cast<double>(part.columns);
+  double* __restrict mine = total.values;
+  const double* __restrict theirs = part.values;
+  total.columns += part.columns;
+  if (before == 0 || added == 0) {
+    if (before == 0) std::copy_n(theirs, 2 * rows, mine);
+  } else if (reduction_.code.op == Op::project) {
+    for (int i = 0; i < 2 * rows; ++i) mine[i] = merge({before, mine[i], 0}, {added, theirs[i], 0}).mean;
+  } else {
+    for (int row = 0; row < rows; ++row) {
+      const Moments both =
+          merge({before, mine[row], mine[rows + row]}, {added, theirs[row], theirs[rows + row]});
+      mine[row] = both.mean;
+      mine[rows + row] = both.variance;
+    }
+  }
+}
+
+template <class Real>
+void Rows<Real>::conclude(const Partial& total) {
+  const double* first = total.values;
+  const double* second = first + panel_.rows;
+  if (reduction_.code.op == Op::project) {
+    std::copy_n(first, panel_.rows, averages_.data);
+    std::copy_n(second, panel_.rows, products_.data);
+    return;
+  }
+  const double added = epsilon();
+  for (int row = 0; row < panel_.rows; ++row) {
+    set(row, RowState<Real>::from({static_cast<double>(total.columns), first[row], second[row]}, added));
+  }
+}
+
+template <class Real>
+void Rows<Real>::average(Extent extent, const Block<Real>& v, const Block<Real>& h) {
+  kernels_.sum(per_row(), extent, v, &h, 1 / static_cast<Real>(columns_of(extent)), averages_.data,
+               products_.data);
+  if (!centred()) std::fill_n(averages_.data, panel_.rows, Real{0});
+}
+
+template <class Real>
+void Rows<Real>::scale_blocks(Extent extent, const Block<Real>& v) {
+  Real* const codes = averages_.data;
+  kernels_.largest(per_row(), extent, v, codes);
+  const auto limit = reduction_.parameters[0].get<Real>();
+  for (int row = 0; row < panel_.rows; ++row) {
+    const BlockScale<Real> scale(codes[row], limit);
+    codes[row] = scale.code;
+    values_.inv_std.data[row] = scale.reciprocal;
+  }
+  write(DataType::u8, reduction_.operand, codes);
+}
+
+template <class Real>
+bool Rows<Real>::trusts(int row) const {
+  const Real square = values_.variance.data[row] + epsilon();
+  return square >= least_trusted && square <= most_trusted;
+}
+
+template <class Real>
+Moments Rows<Real>::measure_in_double(Extent extent, const Block<Real>& v, int row) const {
+  const Real* first = v.data + (schedule_.across ? row : row * v.pitch);
+  const std::int64_t stride = schedule_.across ? v.pitch : 1;
+  MomentSums sums = {.pivot = centred() ? first[0] : 0};
+  for (int column = 0; column < columns_of(extent); ++column) sums.add(first[column * stride]);
+  return sums.moments(centred());
+}
+
+template <class Real>
+RowState<Real> Rows<Real>::state(int row) const {
+  return {values_.centre.data[row], values_.shift.data[row], values_.variance.data[row],
+          values_.inv_std.data[row]};
+}
+
+template <class Real>
+void Rows<Real>::set(int row, const RowState<Real>& state) {
+  values_.centre.data[row] = state.centre;
+  values_.shift.data[row] = state.shift;
+  values_.variance.data[row] = state.variance;
+  values_.inv_std.data[row] = state.inv_std;
+}
+
+template <class Real>
+void Rows<Real>::load(const Step& step) {
+  Buffer<Real, max_panel_rows> given;
+  transfer_.read(step.code.type, step.operand, schedule_.tile(panel_, 0, 1), given.data);
+  const int rows = panel_.rows;
+  if (!has_mean_) std::fill_n(values_.centre.data, rows, Real{0});
+  has_mean_ = true;
+  const auto added = step.parameters[0].get<Real>();
+  with_statistic(step, [&](auto kind) {
+    for (int row = 0; row < rows; ++row) {
+      RowState<Real> known = {.centre = values_.centre.data[row]};
+      known.set(kind, given.data[row], added);
+      set(row, known);
+    }
+  });
+}
+
+template <class Real>
+void Rows<Real>::store(const Step& step) const {
+  Buffer<Real, max_panel_rows> found;
+  with_statistic(step, [&](auto kind) {
+    for (int row = 0; row < panel_.rows; ++row) found.data[row] = state(row).get(kind);
+  });
+  write(step.code.type, step.operand, found.data);
+}
+
+template <class Real>
+void Rows<Real>::write(DataType type, const Operand& operand, const Real* values) const {
+  const Tile tile = schedule_.tile(panel_, 0, 1);
+  transfer_.write(type, operand, tile, {values, tile.extent.width});
+}
+
+template <class Real>
+Block<Real> Rows<Real>::block(const Real* values, Extent extent, int slot) {
+  const Block<Real> compact = schedule_.across ? Block<Real>{values, 0} : Block<Real>{values, 1, true};
+  if (extent.lines == 1 || extent.width >= kernels_.lanes) return compact;
+  kernels_.expand(extent, compact, expanded_[slot].data);
+  return {expanded_[slot].data, extent.width};
+}
+
+template <class Real>
+Normalization<Real> Rows<Real>::normalization(Extent extent) {
+  static constexpr Real one = 1;
+  static constexpr Real zero = 0;
+  return {block(values_.centre.data, extent, 1),
+          block(values_.shift.data, extent, 2),
+          inv_std(extent),
+          {&one, 0, true},
+          {&zero, 0, true}};
+}
+
+template <class Real>
+Projection<Real> Rows<Real>::projection(const Block<Real>& h, Extent extent) {
+  return {h, inv_std(extent), block(averages_.data, extent, 1), block(products_.data, extent, 2)};
+}
+
+template class Rows<float>;
+template class Rows<double>;
+
+}  // namespace epifuse::detail::cpu
