@@ -45,6 +45,8 @@ file(GLOB plain_suites CONFIGURE_DEPENDS core/*_test.cpp ops/*_test.cpp)
 file(GLOB kokkos_suites CONFIGURE_DEPENDS kokkos/*_test.cpp)
 epifuse_plain_test_library(epifuse_test_objects OBJECT -Og support/main.cpp ${plain_suites})
 epifuse_test_program(epifuse_tests $<TARGET_OBJECTS:epifuse_test_objects> ${kokkos_suites})
+# Only the host code of these files is affected; a GPU compiler still optimises their kernels.
+set_source_files_properties(${kokkos_suites} PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-O1>)
 
 # Each file is one suite.
 foreach(file IN LISTS plain_suites kokkos_suites)
@@ -53,3 +55,30 @@ foreach(file IN LISTS plain_suites kokkos_suites)
   add_test(NAME ${suite} COMMAND epifuse_tests "--source-file=*/${tail}")
   set_tests_properties(${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endforeach()
+
+foreach(script clean_exit thread_counts)
+  add_test(NAME ${script} COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:epifuse_tests>
+                                  -P "${CMAKE_CURRENT_SOURCE_DIR}/scripts/${script}.cmake")
+endforeach()
+
+# Passes if compiling that case of kokkos/compile_failures.cpp prints the message.
+function(epifuse_compile_failure name message)
+  set(target epifuse_misuse_${name})
+  string(TOUPPER ${name} macro)
+  add_library(${target} OBJECT EXCLUDE_FROM_ALL kokkos/compile_failures.cpp)
+  target_link_libraries(${target} PRIVATE epifuse::epifuse)
+  target_compile_definitions(${target} PRIVATE ${macro})
+  target_compile_options(${target} PRIVATE -fsyntax-only)
+  set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  add_test(NAME compile_failure.${name}
+           COMMAND ${CMAKE_COMMAND} --build "${PROJECT_BINARY_DIR}" --target ${target} --config $<CONFIG>)
+  set_tests_properties(compile_failure.${name} PROPERTIES PASS_REGULAR_EXPRESSION "epifuse: ${message}"
+                                                          RESOURCE_LOCK build_tree)
+endfunction()
+
+epifuse_compile_failure(const_destination "the destination must not be a View of const")
+epifuse_compile_failure(unsupported_type "a View must hold")
+epifuse_compile_failure(missing_derivative "this activation has no such backward form")
+if(EPIFUSE_GPU_BACKEND)
+  epifuse_compile_failure(unreachable_memory "a View is in memory that this execution space cannot reach")
+endif()

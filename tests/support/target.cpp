@@ -25,12 +25,6 @@ auto bytes_at(const void* address, std::size_t bytes) {
       static_cast<char*>(const_cast<void*>(address)), bytes);
 }
 
-Options options_of(const Target& target) {
-  Options options = target.options;
-  options.configuration = target.configuration;
-  return options;
-}
-
 std::vector<Target> find_targets() {
   std::vector<Target> found = {{"host/kokkos", false, {.path = Path::kokkos}}};
   float value = 0;
@@ -93,14 +87,14 @@ void download(const Target& target, void* to, const void* from, std::size_t byte
 
 void run(const Target& target, const Arguments& arguments) {
   on_space(target, [&](const auto& space) {
-    epifuse::run(space, arguments.source | arguments.chain, arguments.destination, options_of(target));
+    epifuse::run(space, arguments.source | arguments.chain, arguments.destination, target.all_options());
   });
 }
 
 Route explain(const Target& target, const Arguments& arguments) {
   return on_space(target, [&](const auto& space) {
     return epifuse::explain(space, arguments.source | arguments.chain, arguments.destination,
-                            options_of(target));
+                            target.all_options());
   });
 }
 

@@ -17,6 +17,12 @@ struct Target {
   /// Its `configuration` is left empty: a view could not outlive a copy of the target.
   Options options = {};
   std::string configuration = {};
+
+  Options all_options() const {
+    Options all = options;
+    all.configuration = configuration;
+    return all;
+  }
 };
 
 /// Initialises and finalises Kokkos.

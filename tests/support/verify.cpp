@@ -12,31 +12,33 @@ std::string coordinates(const Shape& shape, std::int64_t index) {
   return to_string(place);
 }
 
-std::string mismatch(const Trial& trial, const Outcome& outcome, const reference::Expectation& expectation) {
-  const Scenario& scenario = trial.scenario();
+std::string mismatches(const Trial& trial, const Outcome& outcome,
+                       const reference::Expectation& expectation) {
   std::string report;
   for (const auto& [id, ranges] : expectation) {
-    const Values got = trial.values(outcome, id);
-    if (got.size() != ranges.size()) return "#" + std::to_string(id) + " is expected to have another size";
-    std::vector<std::int64_t> wrong;
-    for (std::size_t i = 0; i < got.size(); ++i) {
-      if (!ranges[i].accepts(got[i])) wrong.push_back(static_cast<std::int64_t>(i));
-    }
-    if (wrong.empty()) continue;
-    const Shape& shape = scenario.arrays[id].shape;
-    const std::int64_t first = wrong.front();
-    report += "#" + std::to_string(id) + coordinates(shape, first) + " is " + text(got[first]) +
-              ", not in [" + text(ranges[first].lowest) + ", " + text(ranges[first].highest) + "]";
-    if (shape == scenario.shape())
-      report += ", source " + text(scenario.arrays[scenario.source].values[first]);
-    report += " (" + std::to_string(wrong.size()) + " wrong, the last at " +
-              coordinates(shape, wrong.back()) + "). ";
-    if (report.size() > 300) break;
+    if (report.size() < 300) report += mismatch(trial.scenario(), id, trial.values(outcome, id), ranges);
   }
   return report;
 }
 
 }  // namespace
+
+std::string mismatch(const Scenario& scenario, Id id, const Values& got,
+                     const std::vector<reference::Range>& ranges) {
+  if (got.size() != ranges.size()) return "#" + std::to_string(id) + " is expected to have another size. ";
+  std::vector<std::int64_t> wrong;
+  for (std::size_t i = 0; i < got.size(); ++i) {
+    if (!ranges[i].accepts(got[i])) wrong.push_back(static_cast<std::int64_t>(i));
+  }
+  if (wrong.empty()) return {};
+  const Shape& shape = scenario.arrays[id].shape;
+  const std::int64_t first = wrong.front();
+  std::string report = "#" + std::to_string(id) + coordinates(shape, first) + " is " + text(got[first]) +
+                       ", not in [" + text(ranges[first].lowest) + ", " + text(ranges[first].highest) + "]";
+  if (shape == scenario.shape()) report += ", source " + text(scenario.arrays[scenario.source].values[first]);
+  return report + " (" + std::to_string(wrong.size()) + " wrong, the last at " +
+         coordinates(shape, wrong.back()) + "). ";
+}
 
 std::string failures(const Trial& trial, const reference::Expectation& expectation,
                      const std::vector<Target>& on) {
@@ -47,7 +49,7 @@ std::string failures(const Trial& trial, const reference::Expectation& expectati
     Outcome outcome = trial.run(target);
     if (outcome.error.empty() && outcome.image == passed) continue;
     std::string fault = trial.fault(outcome);
-    if (fault.empty()) fault = mismatch(trial, outcome, expectation);
+    if (fault.empty()) fault = mismatches(trial, outcome, expectation);
     if (fault.empty()) {
       passed = std::move(outcome.image);
     } else if (report.empty()) {

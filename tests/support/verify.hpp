@@ -9,6 +9,10 @@
 
 namespace epifuse::test {
 
+/// Empty if each value of the scenario's output `id` lies in its range; else the first that does not.
+std::string mismatch(const Scenario& scenario, Id id, const Values& got,
+                     const std::vector<reference::Range>& ranges);
+
 /// Empty if every target meets the expectation and writes nothing else. Otherwise a report: the first failure
 /// in full, and a line for each other target that fails.
 std::string failures(const Trial& trial, const reference::Expectation& expectation,
