@@ -20,6 +20,8 @@ if(dnnl_FOUND)
   target_sources(epifuse_bench_host PRIVATE onednn.cpp)
   target_link_libraries(epifuse_bench_host PRIVATE DNNL::dnnl)
   target_compile_definitions(epifuse_bench_host PRIVATE EPIFUSE_BENCH_ONEDNN=1)
+  # A oneDNN from conda needs the newer C++ runtime that lies beside it.
+  target_link_directories(epifuse_bench_host INTERFACE $<TARGET_FILE_DIR:DNNL::dnnl>)
 endif()
 
 add_executable(epifuse_bench kokkos_machine.cpp)

@@ -1,10 +1,10 @@
 #include "host_machine.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cstring>
+#include <fstream>
+#include <map>
 #include <new>
 
 #if defined(_OPENMP)
@@ -52,10 +52,18 @@ void copy_packs(std::byte* to, const std::byte* from, std::size_t bytes) {
 std::string HostMachine::description() const { return "host, threads: " + std::to_string(thread_count()); }
 
 std::size_t HostMachine::cache_bytes() const {
-#if defined(_SC_LEVEL3_CACHE_SIZE)
-  if (const long bytes = sysconf(_SC_LEVEL3_CACHE_SIZE); bytes > 0) return static_cast<std::size_t>(bytes);
-#endif
-  return std::size_t{64} << 20;
+  // Linux lists each processor's caches. Processors that share one are counted once.
+  std::map<std::string, std::size_t> kibibytes;
+  for (int processor = 0;; ++processor) {
+    const std::string folder = "/sys/devices/system/cpu/cpu" + std::to_string(processor) + "/cache/index3/";
+    std::string sharers;
+    if (!(std::ifstream(folder + "shared_cpu_list") >> sharers)) break;
+    std::ifstream(folder + "size") >> kibibytes[sharers];
+  }
+  std::size_t total = 0;
+  for (const auto& [sharers, size] : kibibytes) total += size << 10;
+  constexpr std::size_t when_unknown = std::size_t{64} << 20;
+  return total > 0 ? total : when_unknown;
 }
 
 std::shared_ptr<void> HostMachine::allocate(std::size_t bytes) {

@@ -241,7 +241,8 @@ std::vector<Implementation> bind_onednn(const Case& problem, const std::vector<B
     try {
       std::invoke(build, sequence);
     } catch (const dnnl::error& error) {
-      if (error.status == dnnl_unimplemented) return;
+      // A type that a primitive does not take can come back as either.
+      if (error.status == dnnl_unimplemented || error.status == dnnl_invalid_arguments) return;
       throw;
     }
     ways.push_back(sequence.bind(sets));

@@ -12,7 +12,9 @@ namespace epifuse::bench {
 enum class Range : std::uint8_t { both_signs, positive };
 
 EPIFUSE_FUNCTION void store_random(void* data, std::size_t index, DataType type, Range range) {
-  std::uint64_t bits = (index + 1) * 0x9e3779b97f4a7c15U + static_cast<std::uint64_t>(range);
+  // Each pool has a stream of its own: correlated operands would make sums over rows overflow.
+  const std::uint64_t stream = 2 * static_cast<std::uint64_t>(type) + static_cast<std::uint64_t>(range) + 1;
+  std::uint64_t bits = (index + (stream << 48)) * 0x9e3779b97f4a7c15U;
   for (int round = 0; round < 2; ++round) bits = (bits ^ (bits >> 31)) * 0xd1342543de82ef95U;
   const double unit = static_cast<double>(static_cast<std::int64_t>(bits >> 11)) * 0x1p-53;
   const double value = range == Range::positive ? 0.25 + 3.75 * unit : 8 * unit - 4;

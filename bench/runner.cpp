@@ -45,7 +45,7 @@ std::string describe_choice(const Bound& bound) {
   const std::vector<TuningEntry> tuned = bound.tuner.entries();
   const std::string& configuration = tuned.empty() ? route.configuration : tuned[0].configuration;
   const std::string path = route.path == Path::fast ? "fast" : "kokkos";
-  return configuration.empty() ? path : path + ":" + configuration;
+  return configuration.empty() || configuration == path ? path : path + ":" + configuration;
 }
 
 void require_valid(const Case& problem) {
@@ -71,7 +71,7 @@ std::size_t Runner::set_count(std::size_t bytes) const {
   constexpr std::size_t cache_multiple = 4;
   constexpr std::size_t most_sets = 2048;
   if (!settings_.cold) return 1;
-  return std::clamp<std::size_t>((cache_multiple * machine_.cache_bytes() + bytes - 1) / bytes, 1, most_sets);
+  return std::clamp<std::size_t>((cache_multiple * cache_bytes_ + bytes - 1) / bytes, 1, most_sets);
 }
 
 Launch Runner::bind(const Trial& trial, const Buffers& buffers) {

@@ -58,6 +58,7 @@ class Runner {
   Machine& machine_;
   const Settings& settings_;
   Arena arena_;
+  std::size_t cache_bytes_ = machine_.cache_bytes();
   /// Seconds a byte, by size.
   std::map<std::size_t, double> ceilings_;
 };
