@@ -8,16 +8,6 @@
 namespace epifuse::detail {
 namespace {
 
-bool is_streamed(const Step& step) {
-  return step.code.input == Input::tensor && step.operand.inner_stride != 0 && step.operand.outer_stride != 0;
-}
-
-bool fills(const Step& step, const Slot& slot) {
-  // A residual does not take the place meant for a bias, where its loads would start late.
-  if (slot.optional && !slot.streamed && is_streamed(step)) return false;
-  return signature_code(step.code) == slot.code;
-}
-
 class Encoder {
  public:
   Encoder(const Program& program, int end, int capacity, FullDescriptor& descriptor)
@@ -44,6 +34,9 @@ class Encoder {
       const Operand& operand = step.operand;
       if (step.code.op == Op::dropout) {
         word++->integer = operand.first_index;
+        header.whole_blocks = static_cast<DropoutVariant>(step.mode) == DropoutVariant::offset64 &&
+                              operand.inner_stride == 1 &&
+                              ((operand.first_index | operand.outer_stride) & 3) == 0;
       } else {
         word++->address = operand.data;
       }
@@ -58,7 +51,7 @@ class Encoder {
     }
     if (step.code.transform == Transform::functor) word->address = &step.functor;
     first->integer = bit_cast<std::int64_t>(header);
-    const bool whole = is_streamed(step) || (step.code.input == Input::tensor && geometry_.outer == 1);
+    const bool whole = step.code.input == Input::tensor && step.operand.is_whole(geometry_);
     if (whole && place_ > 0 && place_ < 256 && descriptor_.streams >> 24 == 0) {
       descriptor_.streams = descriptor_.streams << 8 | static_cast<std::uint32_t>(place_);
     }
@@ -133,18 +126,6 @@ Lines Lines::of(const Geometry& geometry, bool with_dividers) {
   return lines;
 }
 
-bool matches(const Program& program, std::span<const Slot> slots) {
-  int next = 0;
-  for (const Slot& slot : slots) {
-    if (next < program.count && fills(program.step_array[next], slot)) {
-      ++next;
-    } else if (!slot.optional) {
-      return false;
-    }
-  }
-  return next == program.count;
-}
-
 void encode(const Program& program, std::span<const Slot> slots, int capacity, FullDescriptor& descriptor) {
   int end = 0;
   for (const Slot& slot : slots) end += words_of(slot.code);
@@ -152,15 +133,13 @@ void encode(const Program& program, std::span<const Slot> slots, int capacity, F
     for (const Step& step : program.steps()) end += words_of(step.code);
   }
   Encoder encoder(program, end, capacity, descriptor);
-  int next = 0;
-  for (const Slot& slot : slots) {
-    if (next < program.count && fills(program.step_array[next], slot)) {
-      encoder.add(program.step_array[next++]);
-    } else {
-      encoder.skip(slot.code);
-    }
+  if (slots.empty()) {
+    for (const Step& step : program.steps()) encoder.add(step);
+  } else if (!match(program, slots, [&](const Slot& slot, const Step* step) {
+               step != nullptr ? encoder.add(*step) : encoder.skip(slot.code);
+             })) {
+    throw Error("epifuse: internal error: a call does not match the kernel compiled for it");
   }
-  while (next < program.count) encoder.add(program.step_array[next++]);
   descriptor.lines = Lines::of(program.geometry, encoder.has_nested());
 }
 

@@ -7,6 +7,8 @@
 
 namespace epifuse::detail {
 
+namespace {
+
 bool is_packable(const Program& program, int width) {
   const Geometry& geometry = program.geometry;
   // Leaves room below 2^31 for the items and packs that round a launch up.
@@ -24,6 +26,18 @@ bool is_packable(const Program& program, int width) {
     return ((address | static_cast<std::uintptr_t>(operand.outer_stride * size)) &
             (pack_alignment(size * width) - 1)) == 0;
   });
+}
+
+}  // namespace
+
+bool fits(const Program& program, std::span<const Slot> slots, const TileShape& tile) {
+  if (tile.orientation != program.geometry.orientation) return false;
+  if (!tile.packed) return true;
+  bool contiguous = true;
+  match(program, slots, [&](const Slot& slot, const Step* step) {
+    if (slot.streamed && step != nullptr && step->operand.inner_stride != 1) contiguous = false;
+  });
+  return contiguous && is_packable(program, tile.width);
 }
 
 Peel Peel::of(const Program& program, int width) {

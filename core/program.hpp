@@ -51,6 +51,11 @@ struct Operand {
   bool nested;
   std::int64_t outer_strides[max_axes];
 
+  /// It has an element of its own for each of the source's, as far as the two strides tell.
+  bool is_whole(const Geometry& geometry) const {
+    return inner_stride != 0 && (outer_stride != 0 || geometry.outer == 1);
+  }
+
   std::int64_t line_offset(const Geometry& geometry, std::int64_t line) const {
     if (!nested) return line * outer_stride;
     std::int64_t offset = 0;

@@ -177,6 +177,11 @@ struct StepNode {
   }
 };
 
+template <int SourceRank, DataType Destination, class... Nodes>
+struct SlotsOf {
+  using type = decltype((Signature<>{} + ... + typename Nodes::template Slots<SourceRank, Destination>{}));
+};
+
 /// Nodes one after another.
 template <class... Nodes>
 struct Group {
@@ -187,7 +192,7 @@ struct Group {
   template <template <class> class Test>
   static constexpr bool memory_passes = (Nodes::template memory_passes<Test> && ...);
   template <int SourceRank, DataType Destination>
-  using Slots = decltype((Signature<>{} + ... + typename Nodes::template Slots<SourceRank, Destination>{}));
+  using Slots = typename SlotsOf<SourceRank, Destination, Nodes...>::type;
 
   auto functors() const {
     return std::apply([](const auto&... node) { return std::tuple_cat(node.functors()...); }, nodes);

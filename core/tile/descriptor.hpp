@@ -80,7 +80,9 @@ struct StepHeader {
   std::uint32_t parameter_types : 12;
   std::uint32_t words : 4;
   /// Where a nested operand's strides are; 0 if it is not nested.
-  std::uint32_t nested : 16;
+  std::uint32_t nested : 15;
+  /// Dropout is offset64, and each line's indices are consecutive from a multiple of four.
+  std::uint32_t whole_blocks : 1;
 };
 
 constexpr EPIFUSE_FUNCTION int words_of(Code code) {
@@ -128,7 +130,14 @@ struct StepView {
     return header.nested == 0 ? line * outer_stride() : lines.nested_offset(line, pool + header.nested);
   }
 
-  /// The caller says whether the step has an operand, since a compiled chain knows it as a constant.
+  /// A parameter that is always a host value. The caller says whether the step has an operand, since a
+  /// compiled chain knows that as a constant.
+  template <class T>
+  EPIFUSE_FUNCTION T constant(bool has_operand, int index) const {
+    return Parameter{words[(has_operand ? 4 : 1) + index], DataType::none}.get<T>();
+  }
+
+  /// A parameter that may be in device memory.
   template <class T>
   EPIFUSE_FUNCTION T parameter(bool has_operand, int index) const {
     const auto type = static_cast<DataType>(header.parameter_types >> (4 * index) & 15U);
@@ -136,8 +145,26 @@ struct StepView {
   }
 };
 
-/// Whether the program's steps are the slots, less some optional ones.
-bool matches(const Program& program, std::span<const Slot> slots);
+/// Calls visit(slot, step) for each slot, with null for an optional one that the program leaves out. Returns
+/// whether the program's steps are the slots, less such ones.
+template <class Visit>
+bool match(const Program& program, std::span<const Slot> slots, const Visit& visit) {
+  const Step* next = program.step_array;
+  const Step* const end = next + program.count;
+  for (const Slot& slot : slots) {
+    // A residual does not take the place meant for a bias, where its loads would start late.
+    const bool fills = next != end && signature_code(next->code) == slot.code &&
+                       !(slot.optional && !slot.streamed && slot.code.input == Input::tensor &&
+                         next->operand.inner_stride != 0 && next->operand.outer_stride != 0);
+    if (!fills && !slot.optional) return false;
+    visit(slot, fills ? next++ : nullptr);
+  }
+  return next == end;
+}
+
+inline bool matches(const Program& program, std::span<const Slot> slots) {
+  return match(program, slots, [](const Slot&, const Step*) {});
+}
 
 /// Packs the program into at most `capacity` words, or throws. With `slots`, which it must match, each step
 /// goes where a kernel compiled for them expects it. A host functor's step points into `program`.

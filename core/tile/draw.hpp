@@ -7,6 +7,18 @@
 
 namespace epifuse::detail {
 
+EPIFUSE_FUNCTION void set_if_at_least(std::uint32_t word, std::uint32_t least, std::uint32_t bit,
+                                      std::uint32_t& flags) {
+#if defined(__CUDA_ARCH__)
+  // A predicated or is shorter than the select and add that nvcc would make.
+  asm("{ .reg .pred p; setp.ge.u32 p, %1, %2; @p or.b32 %0, %0, %3; }"
+      : "+r"(flags)
+      : "r"(word), "r"(least), "r"(bit));
+#else
+  if (word >= least) flags |= bit;
+#endif
+}
+
 template <class Real>
 struct Draw {
   DropoutRule<Real> rule;
@@ -14,9 +26,9 @@ struct Draw {
   std::uint64_t seed;
   std::uint64_t offset;
 
-  /// The flags of 4 N consecutive indices, from a multiple of four.
+  /// Sets the flags of 4 N consecutive indices, from a multiple of four, starting at bit `place`.
   template <int N>
-  EPIFUSE_FUNCTION std::uint32_t aligned(std::uint64_t index) const {
+  EPIFUSE_FUNCTION void aligned(std::uint64_t index, int place, std::uint32_t& flags) const {
     scalar::PhiloxBlock<std::uint32_t> blocks[N];
     EPIFUSE_UNROLL
     for (int n = 0; n < N; ++n) {
@@ -24,12 +36,9 @@ struct Draw {
       blocks[n].word[3] = static_cast<std::uint32_t>((index + 4 * n) >> 32);
     }
     scalar::draw_words(blocks, variant, seed, offset);
-    std::uint32_t flags = 0;
     EPIFUSE_UNROLL
-    for (int k = 0; k < 4 * N; ++k) {
-      if (blocks[k / 4].word[k % 4] >= rule.least_kept) flags |= 1U << k;
-    }
-    return flags;
+    for (int k = 0; k < 4 * N; ++k)
+      set_if_at_least(blocks[k / 4].word[k % 4], rule.least_kept, 1U << (place + k), flags);
   }
 
   /// The flags of up to 16 consecutive indices.
@@ -37,8 +46,7 @@ struct Draw {
     const int skipped = static_cast<int>(index % 4);
     std::uint32_t flags = 0;
     EPIFUSE_ROLLED
-    for (int done = 0; done < skipped + length; done += 4)
-      flags |= aligned<1>(index - skipped + done) << done;
+    for (int done = 0; done < skipped + length; done += 4) aligned<1>(index - skipped + done, done, flags);
     return flags >> skipped & ((1U << length) - 1);
   }
 };
@@ -70,11 +78,14 @@ EPIFUSE_FUNCTION std::uint32_t draw_tile(const StepView& step, const typename Ti
   std::uint32_t flags = 0;
   if constexpr (V % 4 == 0) {
     // The default variant has this route to itself, where two words of the counter are constants.
-    if (along && aligned && draw.variant == DropoutVariant::offset64) {
+    if (Tile::packed ? step.header.whole_blocks != 0
+                     : along && aligned && draw.variant == DropoutVariant::offset64) {
       const Draw<Real> usual{rule, DropoutVariant::offset64, draw.seed, draw.offset};
       EPIFUSE_UNROLL
       for (int u = 0; u < U; ++u) {
-        if (!Tile::has_rows || sites.active(u)) flags |= usual.template aligned<V / 4>(index[u]) << (u * V);
+        const std::uint64_t first =
+            Tile::packed ? step.first_index() + sites.line_offset(step, u) + sites.position(u) : index[u];
+        if (!Tile::has_rows || sites.active(u)) usual.template aligned<V / 4>(first, u * V, flags);
       }
       return flags;
     }

@@ -69,7 +69,7 @@ class Interpreter {
   static constexpr int V = Tile::width;
   static constexpr int U = Tile::packs;
   using Values = Real[Tile::size];
-  using Raw = std::uint32_t[U][pack_words(sizeof(Real) * V)];
+  using Raw = std::uint32_t[U][read_words(sizeof(Real), V)];
 
   template <class Visit>
   static EPIFUSE_FUNCTION void for_each_pack(const Visit& visit) {
@@ -77,23 +77,18 @@ class Interpreter {
     for (int u = 0; u < U; ++u) visit(u);
   }
 
-  /// Calls visit(size, u) for each active pack. Types of one size share the code that moves them.
+  /// Calls visit(size) with the element size as a constant. Types of one size share the code that moves them.
   template <class Visit>
-  EPIFUSE_FUNCTION void move_packs(const StepView& step, const Visit& visit) const {
-    const auto with_size = [&](auto size) {
-      for_each_pack([&](int u) {
-        if (sites_.active(u)) visit(size, u);
-      });
-    };
+  static EPIFUSE_FUNCTION void visit_size(const StepView& step, const Visit& visit) {
     const int size = size_of(step.type());
     if (size == 2) {
-      with_size(std::integral_constant<int, 2>{});
+      visit(std::integral_constant<int, 2>{});
     } else if (size == 1) {
-      with_size(std::integral_constant<int, 1>{});
+      visit(std::integral_constant<int, 1>{});
     } else if (size == 4 || sizeof(Real) == 4) {
-      with_size(std::integral_constant<int, 4>{});
+      visit(std::integral_constant<int, 4>{});
     } else if constexpr (sizeof(Real) == 8) {
-      with_size(std::integral_constant<int, 8>{});
+      visit(std::integral_constant<int, 8>{});
     }
   }
 
@@ -101,14 +96,16 @@ class Interpreter {
     const auto input = static_cast<Input>(step.header.input);
     if (input == Input::tensor) {
       Raw raw = {};
-      move_packs(step, [&](auto size, int u) {
-        sites_.template read<decltype(size)::value, false>(step, u, raw[u]);
+      visit_size(step, [&](auto size) {
+        sites_.template start_read<decltype(size)::value, false, U>(step, 0, raw);
+        for_each_pack(
+            [&](int u) { sites_.template finish_read<decltype(size)::value, false>(step, u, raw[u]); });
       });
       visit_operand_type<Real>(step.type(), [&](auto* tag) {
         for_each_pack([&](int u) { widen_pack<std::remove_pointer_t<decltype(tag)>, V>(raw[u], w + u * V); });
       });
     } else if (input == Input::constant) {
-      const Real constant = step.parameter<Real>(false, 0);
+      const Real constant = step.constant<Real>(false, 0);
       EPIFUSE_UNROLL
       for (int i = 0; i < Tile::size; ++i) w[i] = constant;
     } else {
@@ -129,8 +126,9 @@ class Interpreter {
       return;
     }
 #endif
-    const Real alpha = step.parameter<Real>(step.header.has_operand, 0);
-    const Real beta = step.parameter<Real>(step.header.has_operand, 1);
+    const Real alpha =
+        alpha_of<Real>(step, static_cast<Algorithm>(step.header.algorithm), step.header.has_operand);
+    const Real beta = step.constant<Real>(step.header.has_operand, 1);
     // A kernel holds every formula, so each is unrolled over a few elements only. Registers cannot be
     // indexed: the tile rotates past them instead.
     constexpr int batch = sizeof(Real) == 4 ? 8 : 2;
@@ -158,8 +156,9 @@ class Interpreter {
     visit_operand_type<Real>(step.type(), [&](auto* tag) {
       for_each_pack([&](int u) { narrow_pack<std::remove_pointer_t<decltype(tag)>, V>(w + u * V, raw[u]); });
     });
-    move_packs(step,
-               [&](auto size, int u) { sites_.template write<decltype(size)::value>(step, u, raw[u]); });
+    visit_size(step, [&](auto size) {
+      for_each_pack([&](int u) { sites_.template write<decltype(size)::value>(step, u, raw[u]); });
+    });
   }
 
   EPIFUSE_FUNCTION bool run_row_step(Op op, const StepView& step, Values& w) {
@@ -168,9 +167,7 @@ class Interpreter {
       case Op::standardize: operate<Op::standardize>(step, w); return true;
       case Op::column_sum:
         operate<Op::column_sum>(step, w);
-        for_each_pack([&](int u) {
-          if (sites_.active(u)) add_to_columns<Tile>(sums_, u, w + u * V, sites_, context_);
-        });
+        for_each_pack([&](int u) { add_to_columns<Tile>(sums_, u, w + u * V, sites_, context_); });
         ++sums_;
         return true;
 #define EPIFUSE_ROW(name) \
@@ -207,7 +204,7 @@ struct InterpretedChain {
         const StepView step(descriptor, static_cast<int>(streams & 255U));
         EPIFUSE_UNROLL
         for (int u = 0; u < Tile::packs; ++u) {
-          if (sites.active(u)) prefetch(sites.address(step, u, size_of(step.type())));
+          prefetch(sites.address(step, u, size_of(step.type()), true));
         }
       }
     }

@@ -74,7 +74,7 @@ EPIFUSE_FUNCTION void run_map_item(const Descriptor<Chain::words>& descriptor, c
                                    typename Tile::Sites::Index item) {
   const auto sites = map_sites<Tile>(layout, descriptor.lines, item);
   NoRows context;
-  if (sites.active(0) || !Tile::packed) Chain::template run<Tile>(descriptor, functors, sites, context);
+  Chain::template run<Tile>(descriptor, functors, sites, context);
 }
 
 }  // namespace epifuse::detail

@@ -58,6 +58,13 @@ struct Registers {
   RowState<Real> rows[Tile::rows];
 };
 
+/// Only linear's alpha, which the `scale` stage uses, can be in device memory.
+template <class Real>
+EPIFUSE_FUNCTION Real alpha_of(const StepView& step, Algorithm algorithm, bool has_operand) {
+  return algorithm == Algorithm::linear ? step.parameter<Real>(has_operand, 0)
+                                        : step.constant<Real>(has_operand, 0);
+}
+
 /// The step needs the whole tile at once; the others go pack by pack.
 constexpr EPIFUSE_FUNCTION bool is_tile_op(Op op) {
   return is_row_step(op) && op != Op::normalize && op != Op::standardize;
@@ -127,7 +134,7 @@ EPIFUSE_FUNCTION void for_each_row(const StepView& step, const typename Tile::Si
   if (!sites.active(0)) return;
   // Along the lines the inner stride does not count: it is 0, or there is one position.
   char* const first =
-      step.data() + (Tile::across ? sites.offset(step, 0) : step.line_offset(sites.line[0])) * size;
+      step.data() + (Tile::across ? sites.offset(step, 0) : sites.line_offset(step, 0)) * size;
   EPIFUSE_UNROLL
   for (int row = 0; row < Tile::rows; ++row) {
     if (!Tile::across || sites.valid(0, row)) visit(row, first + row * step.inner_stride() * size);
@@ -174,7 +181,7 @@ EPIFUSE_FUNCTION bool scale_blocks(const StepView& step, const typename Tile::Si
   Real values[Tile::rows] = {};
   Tile::for_each(sites, [&](int i, int row) { values[row] = larger(values[row], v[i] < 0 ? -v[i] : v[i]); });
   if (!context.largest(values)) return false;
-  const Real limit = step.parameter<Real>(true, 0);
+  const Real limit = step.constant<Real>(true, 0);
   if (context.leads()) {
     for_each_row<Tile>(step, sites, 1, [&](int row, char* address) {
       write_global<false>(address, BlockScale<Real>(values[row], limit).code);
@@ -197,7 +204,7 @@ EPIFUSE_FUNCTION bool operate_on_tile(const StepView& step, const typename Tile:
   [[maybe_unused]] const auto kind = static_cast<Statistic>(step.header.mode);
   if constexpr (op == Op::moments) {
     const bool centred = static_cast<RowMode>(step.header.mode) == RowMode::centred;
-    return context.moments(registers.v, centred, step.parameter<Real>(false, 0), registers.rows);
+    return context.moments(registers.v, centred, step.constant<Real>(false, 0), registers.rows);
   } else if constexpr (op == Op::project) {
     return project<Tile>(step, sites, registers, context);
   } else if constexpr (op == Op::block_scale) {
@@ -206,7 +213,7 @@ EPIFUSE_FUNCTION bool operate_on_tile(const StepView& step, const typename Tile:
     for_each_row<Tile>(step, sites, doubles ? 8 : 4, [&](int row, const char* address) {
       const Real value = doubles ? static_cast<Real>(read_global<false, double>(address))
                                  : read_global<false, float>(address);
-      registers.rows[row].set(kind, value, step.parameter<Real>(true, 0));
+      registers.rows[row].set(kind, value, step.constant<Real>(true, 0));
     });
     return true;
   } else {
@@ -227,6 +234,7 @@ EPIFUSE_FUNCTION bool operate_on_tile(const StepView& step, const typename Tile:
 template <class Tile, class Context>
 EPIFUSE_FUNCTION void add_to_columns(int sum, int u, const typename Tile::Real* w,
                                      const typename Tile::Sites& sites, Context& context) {
+  if (!sites.active(u)) return;
   if constexpr (Tile::across) {
     typename Tile::Real total = 0;
     EPIFUSE_UNROLL

@@ -123,13 +123,12 @@ EPIFUSE_FUNCTION void write_element(char* address, const std::uint32_t* raw, int
   }
 }
 
-/// Reads one element into every place of a pack.
+/// Copies one element into every place of a pack.
 template <int Size, int V>
-EPIFUSE_FUNCTION void read_broadcast(const char* address, std::uint32_t* raw) {
-  read_pack<Size>(address, raw);
-  if constexpr (Size < 4) raw[0] *= Size == 1 ? 0x01010101U : 0x00010001U;
+EPIFUSE_FUNCTION void replicate(const std::uint32_t* element, std::uint32_t* raw) {
+  constexpr std::uint32_t copies = Size == 1 ? 0x01010101U : Size == 2 ? 0x00010001U : 1U;
   EPIFUSE_UNROLL
-  for (int i = pack_words(Size); i < pack_words(Size * V); ++i) raw[i] = raw[i - pack_words(Size)];
+  for (int i = 0; i < pack_words(Size * V); ++i) raw[i] = element[i % pack_words(Size)] * copies;
 }
 
 template <class T, int V, class Real>

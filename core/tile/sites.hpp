@@ -18,11 +18,19 @@ struct TileShape {
   Orientation orientation;
 };
 
-/// Whether PackedSites of this width can address every operand.
-bool is_packable(const Program& program, int width);
+/// Whether a kernel with this tile, compiled for `slots` or interpreting if there are none, can run the
+/// program.
+bool fits(const Program& program, std::span<const Slot> slots, const TileShape& tile);
 
-/// Every pack is whole, and in every operand either contiguous and aligned or one broadcast element. No
-/// operand is nested. Line and pack numbers, and strides in bytes, fit in 32 bits.
+/// The words that a pack is read into. A broadcast element lands after the pack's own, so that nothing
+/// touches a loaded word, and waits for it, before `finish_read`.
+constexpr EPIFUSE_FUNCTION int read_words(int size, int width) {
+  return pack_words(size * width) + pack_words(size);
+}
+
+/// Every pack is whole, and in every operand either contiguous and aligned or one broadcast element; a
+/// streamed operand is contiguous. No operand is nested. Line and pack numbers, and strides in bytes, fit in
+/// 32 bits. A pack outside the tensor reads one inside it instead, so that no load needs a branch.
 template <int V, int U>
 struct PackedSites {
   using Index = std::uint32_t;
@@ -32,9 +40,9 @@ struct PackedSites {
 
   EPIFUSE_FUNCTION void place(int u, Index line_number, Index pack_number, bool inside, int /*lead*/,
                               const Lines& lines) {
-    line[u] = line_number;
-    pack[u] = pack_number;
     used[u] = inside && pack_number < static_cast<Index>(static_cast<std::uint64_t>(lines.inner) / V);
+    line[u] = inside ? line_number : 0;
+    pack[u] = used[u] ? pack_number : 0;
   }
 
   EPIFUSE_FUNCTION bool active(int u) const { return used[u]; }
@@ -42,29 +50,44 @@ struct PackedSites {
   EPIFUSE_FUNCTION bool valid(int /*u*/, int /*k*/) const { return true; }
   EPIFUSE_FUNCTION bool wraps(const StepView& /*step*/, int /*u*/) const { return false; }
   EPIFUSE_FUNCTION std::int64_t position(int u) const { return std::int64_t{pack[u]} * V; }
-
+  EPIFUSE_FUNCTION std::int64_t line_offset(const StepView& step, int u) const {
+    return std::int64_t{line[u]} * step.outer_stride();
+  }
   EPIFUSE_FUNCTION std::int64_t offset(const StepView& step, int u) const {
-    return std::int64_t{line[u]} * step.outer_stride() + position(u) * step.inner_stride();
+    return line_offset(step, u) + position(u) * step.inner_stride();
   }
 
-  EPIFUSE_FUNCTION char* address(const StepView& step, int u, int size) const {
+  EPIFUSE_FUNCTION char* address(const StepView& step, int u, int size, bool contiguous) const {
     const Index line_bytes = static_cast<Index>(step.outer_stride()) * size;
-    const Index pack_bytes = static_cast<Index>(step.inner_stride()) * (size * V);
-    return step.data() + std::uint64_t{line[u]} * line_bytes + std::uint64_t{pack[u]} * pack_bytes;
+    return step.data() + std::uint64_t{line[u]} * line_bytes +
+           std::uint64_t{pack[u]} * (contiguous ? size * V : 0);
+  }
+
+  /// Starts the loads of N packs from number `first`; `finish_read` completes each before it is used.
+  template <int Size, bool Streamed, int N, int Words>
+  EPIFUSE_FUNCTION void start_read(const StepView& step, int first, std::uint32_t (&raw)[U][Words]) const {
+    EPIFUSE_UNROLL
+    for (int u = first; u < first + N; ++u) {
+      if (Streamed || is_contiguous(step)) {
+        read_pack<Size * V, Streamed>(address(step, u, Size, true), raw[u]);
+      } else {
+        read_pack<Size>(address(step, u, Size, false), raw[u] + pack_words(Size * V));
+      }
+    }
   }
 
   template <int Size, bool Streamed>
-  EPIFUSE_FUNCTION void read(const StepView& step, int u, std::uint32_t* raw) const {
-    if (V == 1 || static_cast<Index>(step.inner_stride()) != 0) {
-      read_pack<Size * V, Streamed>(address(step, u, Size), raw);
-    } else {
-      read_broadcast<Size, V>(address(step, u, Size), raw);
-    }
+  EPIFUSE_FUNCTION void finish_read(const StepView& step, int /*u*/, std::uint32_t* raw) const {
+    if (!Streamed && !is_contiguous(step)) replicate<Size, V>(raw + pack_words(Size * V), raw);
+  }
+
+  static EPIFUSE_FUNCTION bool is_contiguous(const StepView& step) {
+    return static_cast<Index>(step.inner_stride()) != 0;
   }
 
   template <int Size>
   EPIFUSE_FUNCTION void write(const StepView& step, int u, const std::uint32_t* raw) const {
-    write_pack<Size * V, true>(address(step, u, Size), raw);
+    if (used[u]) write_pack<Size * V, true>(address(step, u, Size, true), raw);
   }
 };
 
@@ -108,19 +131,42 @@ struct GeneralSites {
   }
   EPIFUSE_FUNCTION std::int64_t position(int u) const { return start[u]; }
 
+  EPIFUSE_FUNCTION std::int64_t line_offset(const StepView& step, int u) const {
+    return step.line_offset(line[u]);
+  }
   EPIFUSE_FUNCTION std::int64_t offset(const StepView& step, int u) const {
-    return step.line_offset(line[u]) + start[u] * step.inner_stride();
+    return line_offset(step, u) + start[u] * step.inner_stride();
+  }
+
+  /// Starts the loads of those among N packs that move whole. The others are only prefetched: assembling them
+  /// would wait for memory.
+  template <int Size, bool Streamed, int N, int Words>
+  EPIFUSE_FUNCTION void start_read(const StepView& step, int first, std::uint32_t (&raw)[U][Words]) const {
+    EPIFUSE_UNROLL
+    for (int u = first; u < first + N; ++u) {
+      EPIFUSE_UNROLL
+      for (int i = 0; i < pack_words(Size * V); ++i) raw[u][i] = 0;
+    }
+    EPIFUSE_UNROLL
+    for (int u = first; u < first + N; ++u) {
+      const char* const address = step.data() + offset(step, u) * Size;
+      if (moves_whole<Size>(step, u, address)) {
+        read_pack<Size * V, Streamed>(address, raw[u]);
+      } else if (N > 1 && valid(u, 0)) {
+        prefetch(address);
+      }
+    }
   }
 
   template <int Size, bool Streamed>
-  EPIFUSE_FUNCTION void read(const StepView& step, int u, std::uint32_t* raw) const {
+  EPIFUSE_FUNCTION void finish_read(const StepView& step, int u, std::uint32_t* raw) const {
     const char* const first = step.data() + offset(step, u) * Size;
-    if (moves_whole<Size>(step, u, first)) {
-      read_pack<Size * V, Streamed>(first, raw);
-      return;
+    if (!active(u) || moves_whole<Size>(step, u, first)) return;
+    if (!Streamed && step.inner_stride() == 0 && !wraps(step, u)) {
+      std::uint32_t element[pack_words(Size)];
+      read_pack<Size>(first, element);
+      return replicate<Size, V>(element, raw);
     }
-    EPIFUSE_UNROLL
-    for (int i = 0; i < pack_words(Size * V); ++i) raw[i] = 0;
     for_each_element<Size>(step, u, first,
                            [&](const char* address, int k) { read_element<Size>(address, raw, k); });
   }
@@ -132,6 +178,7 @@ struct GeneralSites {
       write_pack<Size * V, true>(first, raw);
       return;
     }
+    if (!active(u)) return;
     for_each_element<Size>(step, u, first,
                            [&](char* address, int k) { write_element<Size>(address, raw, k); });
   }

@@ -61,23 +61,17 @@ struct SlotInfo {
 template <class Info, class Tile, bool Reads = Info::input == Input::tensor>
 struct SlotInput {
   static constexpr bool early = Info::streamed || !Tile::has_rows;
-  std::uint32_t raw[Tile::packs][pack_words(Info::size * Tile::width)];
+  std::uint32_t raw[Tile::packs][read_words(Info::size, Tile::width)];
 
   EPIFUSE_FUNCTION SlotInput(const StepView& step, const typename Tile::Sites& sites) {
-    if constexpr (early) {
-      EPIFUSE_UNROLL
-      for (int u = 0; u < Tile::packs; ++u) {
-        if (sites.active(u)) read(step, sites, u);
-      }
-    }
+    if (early && Info::present(step))
+      sites.template start_read<Info::size, Info::streamed, Tile::packs>(step, 0, raw);
   }
 
   EPIFUSE_FUNCTION void read_late(const StepView& step, const typename Tile::Sites& sites, int u) {
-    if constexpr (!early) read(step, sites, u);
-  }
-
-  EPIFUSE_FUNCTION void read(const StepView& step, const typename Tile::Sites& sites, int u) {
-    if (Info::present(step)) sites.template read<Info::size, Info::streamed>(step, u, raw[u]);
+    if (!Info::present(step)) return;
+    if constexpr (!early) sites.template start_read<Info::size, false, 1>(step, u, raw);
+    sites.template finish_read<Info::size, Info::streamed>(step, u, raw[u]);
   }
 };
 
@@ -102,8 +96,8 @@ struct SlotWork {
   PackOperation<Info::op, Tile> operation;
 
   EPIFUSE_FUNCTION SlotWork(const StepView& step, const typename Tile::Sites& sites)
-      : formula(builtin ? step.parameter<Real>(Info::with_operand, 0) : 0,
-                builtin ? step.parameter<Real>(Info::with_operand, 1) : 0),
+      : formula(builtin ? alpha_of<Real>(step, Info::algorithm, Info::with_operand) : 0,
+                builtin ? step.constant<Real>(Info::with_operand, 1) : 0),
         operation(step, sites) {}
 };
 
@@ -139,7 +133,8 @@ class UnrolledChain<Signature, Tile, Descriptor, Functors, Context, std::integer
       } else {
         EPIFUSE_UNROLL
         for (int u = 0; u < Tile::packs; ++u) {
-          if (!sites_.active(u)) continue;
+          // Values that outlive a branch cost registers, so only the last run skips packs that do not exist.
+          if (Tile::has_rows && Info::run_end == Signature::size && !sites_.active(u)) continue;
           (read_late < I, First <= I && I<Info::run_end>(u), ...);
           (run_slot < I, First <= I && I<Info::run_end>(u), ...);
         }
@@ -178,7 +173,7 @@ class UnrolledChain<Signature, Tile, Descriptor, Functors, Context, std::integer
       EPIFUSE_UNROLL
       for (int k = 0; k < V; ++k) {
         if constexpr (Info::input == Input::value) w[k] = registers_.v[u * V + k];
-        if constexpr (Info::input == Input::constant) w[k] = step.parameter<Real>(false, 0);
+        if constexpr (Info::input == Input::constant) w[k] = step.constant<Real>(false, 0);
         if constexpr (is_builtin(Info::transform))
           w[k] = work.formula.template evaluate<static_cast<Form>(Info::transform)>(w[k]);
         if constexpr (Info::transform == Transform::functor)

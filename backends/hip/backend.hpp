@@ -1,0 +1,113 @@
+// The GPU fast path, as the host sees it.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include <epifuse/backends/hip/runtime.hpp>
+#include <epifuse/core/statistics.hpp>
+#include <epifuse/core/tile/sites.hpp>
+
+namespace epifuse::detail::hip {
+
+inline constexpr int max_threads = 512;
+
+/// A map_kernel or a row_kernel, by the tile's orientation.
+struct Kernel {
+  const void* function;
+  TileShape tile;
+};
+
+/// The kernels of one chain, the preferred first.
+struct ChainKernels {
+  /// Empty for the interpreter.
+  std::span<const Slot> slots;
+  bool wide;
+  /// The size of the Descriptor that the kernels take.
+  int words;
+  std::vector<Kernel> kernels;
+};
+
+/// The kernels that interpret any chain without a functor, the preferred first.
+template <class Real>
+std::span<const Kernel> interpreting_map_kernels();
+template <>
+std::span<const Kernel> interpreting_map_kernels<float>();
+template <>
+std::span<const Kernel> interpreting_map_kernels<double>();
+template <class Real>
+std::span<const Kernel> interpreting_row_kernels();
+
+struct Launch {
+  const Program& program;
+  const FullDescriptor& descriptor;
+  /// The chain's Functors, or null if it has none.
+  const void* functors;
+  const Device& device;
+  Stream stream;
+  void* workspace;
+
+  /// Starts a kernel whose arguments are a descriptor, `layout`, the functors and, for a map, its first item.
+  void start(const Kernel& kernel, const Grid& grid, const void* layout, std::int64_t first_item = 0) const;
+};
+
+void launch_map(const Kernel& kernel, int threads, const Launch& launch);
+
+/// How a row kernel's threads are arranged; row_kernel.hpp explains the terms.
+struct RowLayout {
+  enum class Phase : std::uint8_t {
+    whole,    // a row is in one block or cluster, or nothing reduces it
+    measure,  // each chunk's share of the reduction goes to `measured`
+    apply,    // the reduction's result comes from `merged`
+  };
+
+  /// The strips of this launch, and the number that all blocks take in one round.
+  std::int64_t first_strip;
+  std::int64_t end_strip;
+  std::int64_t round;
+  std::int64_t columns;
+  double weight;
+  float short_weight;
+  /// Across the lines: the strips that cover a line.
+  Divider strips_per_line;
+  Divider chunks;
+  /// A panel is 2^side_bits by `group` threads.
+  int side_bits;
+  int group;
+  /// A thread's panel is its number shifted right by this.
+  int panel_bits;
+  int column_sums;
+  /// The shared memory that reductions use, in values. The column sums follow it.
+  int exchange_size;
+  Peel peel;
+  Phase phase;
+  bool clustered;
+  Moments* measured;
+  const Moments* merged;
+  void* partial_rows;
+};
+
+struct RowPlan {
+  RowLayout layout;
+  Grid grid;
+  /// Panels a block, and with column sums the number of partial rows.
+  int panels;
+  std::int64_t slots;
+  /// A row is too long to stay on chip, and is read twice. Then `batch` strips are measured at a time.
+  bool two_reads;
+  std::int64_t batch;
+  /// The block's size changes the speed and no bit.
+  bool any_block_size;
+  /// The workspace holds the partial rows, then the merged statistics, then a batch of measured ones.
+  std::int64_t partial_bytes;
+  std::size_t workspace_bytes;
+};
+
+/// Fails if the kernel cannot take the program. `threads` is the size of blocks that hold several rows.
+std::optional<RowPlan> plan_rows(const Program& program, const Kernel& kernel, int threads,
+                                 const Device& device);
+
+void launch_rows(const Kernel& kernel, const RowPlan& plan, const Launch& launch);
+
+}  // namespace epifuse::detail::hip

@@ -1,0 +1,41 @@
+// The ways in which the HIP kernels can run a program.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <epifuse/backends/hip/backend.hpp>
+
+namespace epifuse::detail::hip {
+
+/// One kernel at one block size. All candidates of a program give the same bits.
+struct Candidate {
+  const Kernel* kernel;
+  int threads;
+  /// For a row kernel.
+  RowPlan plan;
+
+  /// As "block128_pack8x2": the block's threads, a pack's elements and a thread's packs. "_peeled" marks a
+  /// kernel that takes any alignment and strides.
+  std::string name() const;
+  void launch(const Launch& launch) const;
+};
+
+/// For a kernel whose tile fits. It fails if a row kernel has no plan for the program.
+std::optional<Candidate> candidate_for(const Kernel& kernel, int threads, const Program& program,
+                                       const Device& device);
+
+/// The static rule. It fails if no kernel of the chain suits the program.
+std::optional<Candidate> default_candidate(const ChainKernels& chain, const Program& program,
+                                           const Device& device);
+
+/// `usual`, which the static rule chose, and then all the others.
+std::vector<Candidate> all_candidates(const ChainKernels& chain, const Program& program, const Device& device,
+                                      const Candidate& usual);
+
+/// The candidate of that name, if it fits the program.
+std::optional<Candidate> find_candidate(const ChainKernels& chain, const Program& program,
+                                        const Device& device, const Candidate& usual, std::string_view name);
+
+}  // namespace epifuse::detail::hip

@@ -1,0 +1,103 @@
+// All that differs between HIP on AMD and CUDA. HIP's own NVIDIA headers do not compile with CUDA 13.
+#pragma once
+
+#if defined(__HIPCC__)
+#include <hip/hip_runtime.h>
+/// A name of the runtime without its prefix: EPIFUSE_GPU(GetDevice) is hipGetDevice or cudaGetDevice.
+#define EPIFUSE_GPU(name) hip##name
+#define EPIFUSE_KERNEL_ARGUMENT const
+/// HIP's second bound counts waves a SIMD, not blocks; AMD's larger register file needs none.
+#define EPIFUSE_LAUNCH_BOUNDS(threads, blocks) __launch_bounds__(threads)
+#else
+#include <cuda_runtime.h>
+#define EPIFUSE_GPU(name) cuda##name
+#define EPIFUSE_KERNEL_ARGUMENT const __grid_constant__
+#define EPIFUSE_LAUNCH_BOUNDS(threads, blocks) __launch_bounds__(threads, blocks)
+#endif
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#define EPIFUSE_DEVICE __device__ __forceinline__
+
+namespace epifuse::detail::hip {
+
+using Stream = EPIFUSE_GPU(Stream_t);
+
+/// Throws an Error that names `action` and the runtime's message.
+void check(EPIFUSE_GPU(Error_t) status, const char* action);
+
+/// The cluster size that every device with clusters allows.
+inline constexpr int max_cluster = 8;
+
+struct Device {
+  std::string name;
+  int wave;
+  int multiprocessors;
+  /// The most shared memory that a block can be given.
+  std::int64_t shared_bytes;
+  std::int64_t cache_bytes;
+  /// The most blocks that can share their shared memory: 1 without clusters.
+  int cluster;
+};
+
+/// Makes device `index` the calling thread's, and returns its properties.
+const Device& use_device(int index);
+
+bool is_capturing(Stream stream);
+
+struct Grid {
+  std::int64_t blocks;
+  int threads;
+  std::int64_t shared_bytes = 0;
+  int cluster = 1;
+};
+
+/// The most blocks of a launch; more work takes more launches. HIP counts a launch's threads in 32 bits.
+constexpr std::int64_t most_blocks(int threads) { return (std::int64_t{1} << 31) / threads; }
+
+void launch(const void* kernel, const Grid& grid, void** arguments, Stream stream);
+
+/// How many blocks of the grid's shape the device runs at once.
+std::int64_t resident_blocks(const void* kernel, const Grid& grid, const Device& device);
+
+/// Whether the kernel was compiled for an architecture that has clusters.
+bool has_clusters(const void* kernel);
+
+/// The lanes of a wave on the architecture being compiled. Host code asks the Device.
+EPIFUSE_DEVICE constexpr int wave_size() {
+#if defined(__HIP_DEVICE_COMPILE__) && defined(__AMDGCN_WAVEFRONT_SIZE)
+  return __AMDGCN_WAVEFRONT_SIZE;
+#elif defined(__HIP_DEVICE_COMPILE__) && defined(__GFX9__)
+  return 64;
+#else
+  return 32;
+#endif
+}
+
+/// The value of the lane whose number differs from this one's by the bits of `mask`. The whole wave calls it.
+template <class T>
+EPIFUSE_DEVICE T exchange(T value, int mask) {
+#if defined(__HIPCC__)
+  return __shfl_xor(value, mask);
+#else
+  return __shfl_xor_sync(~0U, value, mask);
+#endif
+}
+
+EPIFUSE_DEVICE bool any_in_wave(bool condition) {
+#if defined(__HIPCC__)
+  return __any(condition) != 0;
+#else
+  return __any_sync(~0U, condition) != 0;
+#endif
+}
+
+template <class T>
+EPIFUSE_DEVICE T* dynamic_shared_memory() {
+  extern __shared__ __attribute__((aligned(16))) unsigned char epifuse_shared[];
+  return reinterpret_cast<T*>(epifuse_shared);
+}
+
+}  // namespace epifuse::detail::hip

@@ -1,0 +1,4 @@
+#include <epifuse/ops/gpu/precompiled.hpp>
+
+template std::span<const epifuse::detail::CompiledChain>
+epifuse::detail::precompiled_norms<epifuse::DataType::f64>();
