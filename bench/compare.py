@@ -193,6 +193,8 @@ def main() -> int:
     arguments = parse_arguments()
     # Before PyTorch is imported, and inherited by epifuse_bench.
     os.environ["OMP_NUM_THREADS"] = str(arguments.threads)
+    # Otherwise each of the --jobs processes starts a pool of compilers of its own.
+    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
     report = Report()
     run_bench(arguments, report)
     if report.rows and not arguments.no_torch:
