@@ -1,4 +1,4 @@
-// The text of a tuning file, as docs/tuning-file.md defines it.
+// The text of a tuning file, as docs/tuning.md defines it.
 #pragma once
 
 #include <epifuse/core/tuner.hpp>
