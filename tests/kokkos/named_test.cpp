@@ -4,8 +4,6 @@
 namespace epifuse::test {
 namespace {
 
-using enum DataType;
-
 template <class T, class ViewLayout>
 void check_named_ops(DataType type) {
   constexpr std::int64_t rows = 21;

@@ -4,8 +4,6 @@
 namespace epifuse::test {
 namespace {
 
-using enum DataType;
-
 using Left = Kokkos::LayoutLeft;
 using Right = Kokkos::LayoutRight;
 

@@ -7,8 +7,6 @@
 namespace epifuse::test {
 namespace {
 
-using enum DataType;
-
 using Range = Kokkos::RangePolicy<DefaultSpace, Kokkos::IndexType<std::int64_t>>;
 using Teams = Kokkos::TeamPolicy<DefaultSpace>;
 
@@ -123,48 +121,51 @@ TEST_CASE("the merged statistics of a row's parts normalise the whole row") {
                        doctest::Contains("merge_statistics: variance has shape [10]"), Error);
 }
 
-/// Sets a buffer to +magnitude and -magnitude in turn, or counts the elements that are not so.
-struct Alternating {
-  Half* data;
-  float magnitude;
+KOKKOS_INLINE_FUNCTION float alternating(std::int64_t i, float magnitude) {
+  return i % 2 == 0 ? magnitude : -magnitude;
+}
 
-  KOKKOS_FUNCTION float at(std::int64_t i) const { return i % 2 == 0 ? magnitude : -magnitude; }
-  KOKKOS_FUNCTION void operator()(std::int64_t i) const { data[i] = Half(at(i)); }
-  KOKKOS_FUNCTION void operator()(std::int64_t i, std::int64_t& wrong) const {
-    wrong += data[i] == at(i) ? 0 : 1;
-  }
-};
+void fill_alternating(const ViewOf<Half**>& x, float magnitude) {
+  Kokkos::parallel_for(
+      Range(0, static_cast<std::int64_t>(x.size())),
+      KOKKOS_LAMBDA(std::int64_t i) { x.data()[i] = Half(alternating(i, magnitude)); });
+}
+
+std::int64_t count_not_alternating(const ViewOf<Half**>& x, float magnitude) {
+  std::int64_t total = 0;
+  Kokkos::parallel_reduce(
+      Range(0, static_cast<std::int64_t>(x.size())),
+      KOKKOS_LAMBDA(std::int64_t i, std::int64_t& count) {
+        count += x.data()[i] == alternating(i, magnitude) ? 0 : 1;
+      },
+      total);
+  return total;
+}
 
 TEST_CASE("tensors past 2^32 elements, which need 9 GB and EPIFUSE_TEST_LARGE=1" *
           doctest::skip(std::getenv("EPIFUSE_TEST_LARGE") == nullptr)) {
   constexpr std::int64_t rows = (1 << 20) + 1;
   constexpr std::int64_t width = 4096;
   const ViewOf<Half**> x(uninitialized(), rows, width);
-  const Range all(0, rows * width);
-  const auto count_wrong = [&](float magnitude) {
-    std::int64_t wrong = 0;
-    Kokkos::parallel_reduce(all, Alternating{x.data(), magnitude}, wrong);
-    return wrong;
-  };
   const DefaultSpace space;
   for_each_path([&](const Options& options) {
-    Kokkos::parallel_for(all, Alternating{x.data(), 3});
+    fill_alternating(x, 3);
     layernorm(space, x, none, none, x, {}, options);
-    CHECK(count_wrong(1) == 0);
+    CHECK(count_not_alternating(x, 1) == 0);
     activate(space, linear(4), x, x, options);
-    CHECK(count_wrong(4) == 0);
+    CHECK(count_not_alternating(x, 4) == 0);
 
     // An odd number of rows makes each row of the column-major reading alternate too.
     const Tensor columns = Tensor::column_major(x.data(), f16, {rows, width});
     rmsnorm(space, columns, none, columns, {}, options);
-    CHECK(count_wrong(1) == 0);
+    CHECK(count_not_alternating(x, 1) == 0);
 
     run(space, to_tensor(x) | dropout(0.5F, 1, 2), x, options);
     // The last row starts at index 2^32.
     Values wanted;
     for (std::int64_t i = (rows - 2) * width; i < rows * width; ++i) {
       const bool kept = reference::dropout_keeps(DropoutVariant::offset64, 0.5F, 1, 2, i);
-      wanted.push_back(kept ? Alternating{nullptr, 2}.at(i) : 0);
+      wanted.push_back(kept ? alternating(i, 2) : 0);
     }
     CHECK((read(to_tensor(Kokkos::subview(x, std::pair(rows - 2, rows), Kokkos::ALL))) == wanted));
   });

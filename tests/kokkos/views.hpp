@@ -9,6 +9,9 @@
 
 namespace epifuse::test {
 
+// Not the whole enumeration, whose `none` would hide the absent argument.
+using DataType::f32, DataType::f64, DataType::f16, DataType::bf16, DataType::s32, DataType::s8, DataType::u8;
+
 template <class Data, class ViewLayout = Kokkos::LayoutRight>
 using ViewOf = Kokkos::View<Data, ViewLayout, DefaultSpace::memory_space>;
 

@@ -121,6 +121,18 @@ TEST_CASE("an mx scale follows the block's largest magnitude, and elements are l
   }
 }
 
+TEST_CASE("column sums count each of very many rows once, and stay accurate") {
+  constexpr std::int64_t rows = 500009;
+  for (const Layout& layout : {row_major, column_major}) {
+    Scenario s;
+    s.source = s.add(f32, {rows, 2}, {1, 0.1}, layout);
+    const Id sums = s.add(f32, {2});
+    s.steps = {{Kind::column_sums, sums}};
+    // Adding the rows one by one in f32 would be off by half a percent.
+    check(s, {{sums, {within({rows})[0], within({0.1 * rows}, 0, 2e-5)[0]}}});
+  }
+}
+
 TEST_CASE("large tensors are right in every pairing of layouts") {
   for (const DataType type : {f16, f32}) {
     for (const Layout& from : {row_major, column_major, Layout{.offset = 1, .padding = 3}}) {

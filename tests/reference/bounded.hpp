@@ -84,12 +84,6 @@ class Arithmetic {
   /// `ulps` is the error that the activation itself may have.
   Bounded activation(Algorithm algorithm, Form form, Bounded x, double alpha, double beta, double ulps) const;
 
-  /// The roundings that a sum of so many terms may collect, relative to the sum of their magnitudes. It is
-  /// the worst case for a few terms. For many it asks for partial sums, as every loop shape has.
-  static double summation_roundings(double terms) {
-    return std::min({terms, 8 + 2 * std::sqrt(terms), 128.0});
-  }
-
   /// Sends what must overflow to infinity, and what may to `unknown`.
   Bounded limit(Bounded x) const {
     if (std::abs(x.value) + x.error <= largest()) return x;

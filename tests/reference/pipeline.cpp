@@ -194,14 +194,19 @@ class Evaluator {
     select(p < 1 ? mask : constant({0}), constant({0}));
   }
 
+  /// Relative to the sum of the terms' magnitudes: the worst case of adding them one by one, which equal
+  /// terms come close to. Beyond a thousand terms it asks for partial sums.
+  double summation_error(const Slice& terms) const {
+    return (1 + std::min(static_cast<double>(terms.values.size()), 1024.0) / 2) * math_.epsilon();
+  }
+
   Bounded sum(const Slice& terms) const {
     if (terms.errors.maxCoeff() == infinity) return unknown;
     const double magnitude = total(terms.values.isFinite().select(terms.values.abs(), 0.0));
     if (magnitude > math_.largest() / 2) return unknown;
     const double value = total(terms.values);
     if (!std::isfinite(value)) return {value};
-    const double roundings = Arithmetic::summation_roundings(static_cast<double>(terms.values.size()));
-    return {value, terms.errors.sum() + roundings * math_.epsilon() * magnitude};
+    return {value, terms.errors.sum() + summation_error(terms) * magnitude};
   }
 
   void sum_columns(Id id, const Field& field, bool accumulate) {
@@ -231,14 +236,16 @@ class Evaluator {
     if (peak > (math_.wide() ? 1e150 : 1e37)) return {no_mean, unknown, unknown};
 
     const auto count = static_cast<double>(row.values.size());
-    const double growth = (Arithmetic::summation_roundings(count) + 4) * math_.epsilon();
+    // Relative to the spread. Roundings of centred terms do not all lean one way, so they grow as a root.
+    const double growth = (std::min({count, 8 + 2 * std::sqrt(count), 128.0}) + 4) * math_.epsilon();
     const double mean = centred ? total(row.values) / count : 0;
     const double variance = total((row.values - mean).square()) / count;
     const double deviation = std::sqrt(variance);
-    // Neither the mean nor the deviation moves by more than the root mean square of the inputs' errors. Only
-    // one rounding is granted in proportion to the mean, so that a sum of uncentred values is not enough.
-    const double moved =
-        row.errors.matrix().stableNorm() / std::sqrt(count) + math_.epsilon() * std::abs(mean);
+    // Neither the mean nor the deviation moves by more than the root mean square of the inputs' errors. An
+    // f32 row is granted one rounding in proportion to its mean. An f64 row has no wider type to keep a
+    // running mean in, and so is granted one for each merge.
+    const double drift = (math_.wide() ? growth : math_.epsilon()) * std::abs(mean);
+    const double moved = row.errors.matrix().stableNorm() / std::sqrt(count) + drift;
     const Bounded spread = {variance, moved * (2 * deviation + moved) + growth * variance + math_.smallest()};
     return {centred ? Bounded{mean, moved + growth * deviation + math_.smallest()} : no_mean,
             math_.limit(spread), math_.inverse_root({variance + epsilon, spread.error})};
