@@ -45,8 +45,10 @@ file(GLOB plain_suites CONFIGURE_DEPENDS core/*_test.cpp ops/*_test.cpp)
 file(GLOB kokkos_suites CONFIGURE_DEPENDS kokkos/*_test.cpp)
 epifuse_plain_test_library(epifuse_test_objects OBJECT -Og support/main.cpp ${plain_suites})
 epifuse_test_program(epifuse_tests $<TARGET_OBJECTS:epifuse_test_objects> ${kokkos_suites})
-# Only the host code of these files is affected; a GPU compiler still optimises their kernels.
-set_source_files_properties(${kokkos_suites} PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-O1>)
+# In a GPU build these hold kernels, which are tested as users would compile them.
+if(NOT EPIFUSE_GPU_BACKEND)
+  set_source_files_properties(${kokkos_suites} PROPERTIES COMPILE_OPTIONS -O1)
+endif()
 
 # Each file is one suite.
 foreach(file IN LISTS plain_suites kokkos_suites)
