@@ -241,7 +241,7 @@ struct Tally {
   int skipped = 0;
 
   void fail(const std::string& what, const std::string& report) {
-    std::cout << "FAILED " << what << ": " << report << std::endl;
+    std::cout << "FAILED " << what << ": " << report << '\n' << std::flush;
     ++failed;
   }
 };
