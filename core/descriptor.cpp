@@ -14,19 +14,23 @@ class Encoder {
       : geometry_(program.geometry), descriptor_(descriptor), capacity_(capacity), tail_(end) {
     descriptor.end = end;
     descriptor.streams = 0;
+    descriptor.absent = 0;
     require_room();
   }
 
-  void skip(Code code) {
-    // Zeros are a header that is not present; the parameters are host zeros.
-    std::fill_n(descriptor_.words + place_, words_of(code), Word{0});
-    descriptor_.words[place_].integer = bit_cast<std::int64_t>(header_of(code));
-    place_ += words_of(code);
+  void fill(const Slot& slot, const Step* step) {
+    if (step != nullptr) {
+      add(*step);
+    } else {
+      descriptor_.absent |= 1U << optional_slots_;
+      std::fill_n(descriptor_.words + place_, words_of(slot.code), Word{0});
+      place_ += words_of(slot.code);
+    }
+    if (slot.optional) ++optional_slots_;
   }
 
   void add(const Step& step) {
     StepHeader header = header_of(step.code);
-    header.present = 1;
     header.mode = step.mode;
     Word* const first = descriptor_.words + place_;
     Word* word = first + 1;
@@ -34,15 +38,11 @@ class Encoder {
       const Operand& operand = step.operand;
       if (step.code.op == Op::dropout) {
         word++->integer = operand.first_index;
-        header.whole_blocks = static_cast<DropoutVariant>(step.mode) == DropoutVariant::offset64 &&
-                              operand.inner_stride == 1 &&
-                              ((operand.first_index | operand.outer_stride) & 3) == 0;
       } else {
         word++->address = operand.data;
       }
       word++->integer = operand.outer_stride;
       word++->integer = operand.inner_stride;
-      header.dense = !operand.nested && operand.outer_stride == operand.inner_stride * geometry_.inner;
       if (operand.nested) header.nested = place_strides(operand);
     }
     for (int i = 0; i < count_parameters(step.code); ++i) {
@@ -52,8 +52,8 @@ class Encoder {
     if (step.code.transform == Transform::functor) word->address = &step.functor;
     first->integer = bit_cast<std::int64_t>(header);
     const bool whole = step.code.input == Input::tensor && step.operand.is_whole(geometry_);
-    if (whole && place_ > 0 && place_ < 256 && descriptor_.streams >> 24 == 0) {
-      descriptor_.streams = descriptor_.streams << 8 | static_cast<std::uint32_t>(place_);
+    if (whole && place_ < 255 && descriptor_.streams >> 24 == 0) {
+      descriptor_.streams = descriptor_.streams << 8 | static_cast<std::uint32_t>(place_ + 1);
     }
     place_ += words_of(step.code);
   }
@@ -105,6 +105,7 @@ class Encoder {
   FullDescriptor& descriptor_;
   int capacity_;
   int place_ = 0;
+  int optional_slots_ = 0;
   int tail_;
 };
 
@@ -135,9 +136,7 @@ void encode(const Program& program, std::span<const Slot> slots, int capacity, F
   Encoder encoder(program, end, capacity, descriptor);
   if (slots.empty()) {
     for (const Step& step : program.steps()) encoder.add(step);
-  } else if (!match(program, slots, [&](const Slot& slot, const Step* step) {
-               step != nullptr ? encoder.add(*step) : encoder.skip(slot.code);
-             })) {
+  } else if (!match(program, slots, [&](const Slot& slot, const Step* step) { encoder.fill(slot, step); })) {
     throw Error("epifuse: internal error: a call does not match the kernel compiled for it");
   }
   descriptor.lines = Lines::of(program.geometry, encoder.has_nested());

@@ -7,12 +7,25 @@
 
 namespace epifuse::detail {
 
+/// Kernels take the type of per-row values and column sums at run time, so a signature leaves it out.
+constexpr Code signature_code(Code code) {
+  if (!moves_elements(code)) code.type = DataType::none;
+  return code;
+}
+
 struct Slot {
   Code code;
   /// The operand probably comes from memory, not from cache, so its loads are issued before any arithmetic.
   bool streamed = false;
   /// A call may leave this step out.
   bool optional = false;
+  /// A call may give this operand in f32 instead, as is usual for the parameters of 16-bit data.
+  bool or_f32 = false;
+
+  constexpr bool takes(Code step) const {
+    if (or_f32 && step.type == DataType::f32) step.type = code.type;
+    return signature_code(step) == code;
+  }
 
   bool operator==(const Slot&) const = default;
 };
@@ -30,12 +43,6 @@ struct Signature {
 template <Slot... A, Slot... B>
 Signature<A..., B...> operator+(Signature<A...>, Signature<B...>) {
   return {};
-}
-
-/// Kernels take the type of per-row values and column sums at run time, so a signature leaves it out.
-constexpr Code signature_code(Code code) {
-  if (!moves_elements(code)) code.type = DataType::none;
-  return code;
 }
 
 }  // namespace epifuse::detail

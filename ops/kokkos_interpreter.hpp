@@ -9,10 +9,10 @@ namespace epifuse::detail {
 template <class Space, class Real>
 KokkosKernel<Space> interpreting_kokkos_kernel(Orientation orientation) {
   if (orientation == Orientation::along)
-    return kokkos_entry<Space, InterpretedChain, UniversalTile<Real, Orientation::along>>();
+    return kokkos_entry<Space, InterpretedChain, UniversalTile<Real, Holding::one_row>>();
   if (orientation == Orientation::across)
-    return kokkos_entry<Space, InterpretedChain, UniversalTile<Real, Orientation::across>>();
-  return kokkos_entry<Space, InterpretedChain, UniversalTile<Real, Orientation::none>>();
+    return kokkos_entry<Space, InterpretedChain, UniversalTile<Real, Holding::row_a_lane>>();
+  return kokkos_entry<Space, InterpretedChain, UniversalTile<Real>>();
 }
 
 }  // namespace epifuse::detail

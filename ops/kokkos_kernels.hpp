@@ -1,7 +1,7 @@
 // The Kokkos kernels, as the code that chooses a path sees them.
 #pragma once
 
-#include <epifuse/core/tile/sites.hpp>
+#include <epifuse/core/tile/rows.hpp>
 #include <epifuse/ops/kokkos_compat.hpp>
 
 namespace epifuse::detail {
@@ -35,25 +35,22 @@ KokkosKernel<Space> interpreting_kokkos_kernel(const Program& program) {
 
 /// How kokkos_rows.hpp deals out a program.
 struct KokkosRowLayout {
-  /// Rows along the lines; packs of rows across them.
-  std::int64_t units;
+  RowTiling tiling;
   /// Threads in all. Thread t takes units t, t + slots, ...
   std::int64_t slots;
-  /// Tiles a unit, and the vector lanes that share them on a GPU.
-  std::int64_t tiles;
+  /// The vector lanes that share a unit's tiles.
   int lanes;
-  std::int64_t columns;
-  /// Tiles a line along the lines; packs a line across them.
-  Divider per_line;
   int column_sums;
-  /// The Op that reduces a row, or `assign` if none does.
+  /// The Op that reduces a row, or `assign` if none does; and what `moments` needs.
   Op reduction;
+  bool centred;
+  double epsilon;
   void* partials;
 
-  static KokkosRowLayout of(const Program& program, const TileShape& tile, void* workspace);
+  static KokkosRowLayout of(const Program& program, const TileShape& tile, bool on_host, void* workspace);
 };
 
-std::size_t kokkos_workspace_bytes(const Program& program, const TileShape& tile);
+std::size_t kokkos_workspace_bytes(const Program& program, const TileShape& tile, bool on_host);
 
 /// Adds up the partial rows that a row kernel left, and writes the program's column sums.
 template <class Space>

@@ -30,17 +30,20 @@ struct ChainArguments {
 
 template <class Chain, class Tile>
 struct KokkosMap {
-  using Index = typename Tile::Sites::Index;
+  using Index = typename Tile::Index;
   ChainArguments<Chain> chain;
   MapLayout layout;
 
   KOKKOS_FORCEINLINE_FUNCTION void operator()(Index item) const {
-    run_map_item<Chain, Tile>(chain.descriptor, layout, chain.functors, item);
+    LoneContext context;
+    Chain::template run<Tile>(chain.descriptor, chain.functors, layout.sites<Tile>(item), context);
   }
 
   template <class Space>
   static void launch(const Space& space, const KokkosCall& call) {
-    const KokkosMap kernel{ChainArguments<Chain>(call), MapLayout::of(call.program, Tile::shape)};
+    const KokkosMap kernel{
+        ChainArguments<Chain>(call),
+        MapLayout::of(call.program, Tile::shape, is_host_space<Space> ? 1 : MapLayout::weave)};
     const Kokkos::RangePolicy<Space, Kokkos::IndexType<Index>> items(space, 0,
                                                                      static_cast<Index>(kernel.layout.items));
     Kokkos::parallel_for(call.label, light_weight(items), kernel);

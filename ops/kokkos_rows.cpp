@@ -7,34 +7,33 @@
 
 namespace epifuse::detail {
 
-KokkosRowLayout KokkosRowLayout::of(const Program& program, const TileShape& tile, void* workspace) {
-  const Geometry& geometry = program.geometry;
-  const bool across = geometry.orientation == Orientation::across;
-  const std::int64_t packs = divide_up(geometry.inner, tile.width);
+KokkosRowLayout KokkosRowLayout::of(const Program& program, const TileShape& tile, bool on_host,
+                                    void* workspace) {
+  // Across the lines, fewer lanes leave more of a wave to neighbouring rows.
+  const int most_lanes = on_host ? 1 : tile.holding == Holding::row_a_lane ? 4 : 32;
   KokkosRowLayout layout{};
-  layout.per_line = Divider::by(across ? packs : divide_up(packs, tile.packs));
-  layout.units = geometry.outer / geometry.depth * (across ? packs : 1);
-  layout.tiles = across ? divide_up(geometry.depth, tile.packs) : layout.per_line.divisor * geometry.depth;
-  // A lane takes a few tiles, which pay for merging the lanes' results. Across the lines, fewer lanes leave
-  // more of a wave to neighbouring rows.
-  const auto wanted =
-      static_cast<std::uint64_t>(std::min<std::int64_t>(divide_up(layout.tiles, 3), across ? 8 : 32));
-  layout.lanes = static_cast<int>(std::bit_ceil(wanted));
-  layout.columns = geometry.columns();
+  layout.tiling = RowTiling::of(program, tile, most_lanes);
+  layout.lanes = static_cast<int>(
+      std::bit_ceil(static_cast<std::uint64_t>(std::min<std::int64_t>(layout.tiling.tiles, most_lanes))));
   layout.column_sums = program.column_sums;
-  layout.slots = std::min<std::int64_t>(layout.units, 1 << 24);
+  layout.slots = std::min<std::int64_t>(layout.tiling.units, 1 << 24);
   if (program.column_sums > 0) {
-    layout.slots =
-        std::min({layout.slots, ColumnSums::most_slots(program), std::int64_t{1 << 17} / layout.lanes});
+    const std::int64_t threads = on_host ? 1 << 12 : 1 << 17;
+    layout.slots = std::min({layout.slots, ColumnSums::most_slots(program), threads / layout.lanes});
   }
   layout.reduction = program.reduction < 0 ? Op::assign : program.step_array[program.reduction].code.op;
+  if (layout.reduction == Op::moments) {
+    const Step& step = program.step_array[program.reduction];
+    layout.centred = static_cast<RowMode>(step.mode) == RowMode::centred;
+    layout.epsilon = program.wide ? step.parameters[0].get<double>() : step.parameters[0].get<float>();
+  }
   layout.partials = workspace;
   return layout;
 }
 
-std::size_t kokkos_workspace_bytes(const Program& program, const TileShape& tile) {
+std::size_t kokkos_workspace_bytes(const Program& program, const TileShape& tile, bool on_host) {
   if (program.column_sums == 0) return 0;
-  return static_cast<std::size_t>(KokkosRowLayout::of(program, tile, nullptr).slots *
+  return static_cast<std::size_t>(KokkosRowLayout::of(program, tile, on_host, nullptr).slots *
                                   ColumnSums::slot_bytes(program));
 }
 

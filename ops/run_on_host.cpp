@@ -66,7 +66,7 @@ void* host_workspace(const Job& job, std::size_t bytes) {
 template <class Space>
 void run_kokkos_kernel(const Space& space, const Job& job) {
   const KokkosKernel<Space> kernel = interpreting_kokkos_kernel<Space>(job.program);
-  const std::size_t bytes = kokkos_workspace_bytes(job.program, kernel.tile);
+  const std::size_t bytes = kokkos_workspace_bytes(job.program, kernel.tile, true);
   if (!job.options.configuration.empty() && job.options.configuration != "kokkos")
     job.refuse_configuration({"kokkos"});
   FullDescriptor descriptor;

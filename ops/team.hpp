@@ -1,47 +1,57 @@
 // Norms of one row, for use inside the user's own TeamPolicy kernel.
 #pragma once
 
-#include <epifuse/core/statistics.hpp>
+#include <epifuse/core/centring.hpp>
 #include <epifuse/ops/kokkos_compat.hpp>
 #include <epifuse/ops/operands.hpp>
 
 namespace epifuse {
 namespace detail {
 
-/// A Kokkos reducer over `Merge::Value`, whose default is the identity of the merge.
-template <class Merge>
-struct MergingReducer {
-  using reducer = MergingReducer;
-  using value_type = typename Merge::Value;
+/// A Kokkos reducer of N sums, or of N largest magnitudes.
+template <int N>
+struct RowReducer {
+  struct value_type {
+    double values[N] = {};
+  };
+  using reducer = RowReducer;
   using result_view_type = Kokkos::View<value_type, Kokkos::AnonymousSpace, Kokkos::MemoryUnmanaged>;
-  Merge merge;
+  bool largest;
   value_type* result;
 
-  KOKKOS_FUNCTION void join(value_type& into, const value_type& other) const { into = merge(into, other); }
+  KOKKOS_FUNCTION void join(value_type& into, const value_type& other) const {
+    for (int i = 0; i < N; ++i) {
+      double& a = into.values[i];
+      const double b = other.values[i];
+      a = !largest ? a + b : a > b || a != a ? a : b;
+    }
+  }
   KOKKOS_FUNCTION void init(value_type& value) const { value = {}; }
   KOKKOS_FUNCTION value_type& reference() const { return *result; }
   KOKKOS_FUNCTION result_view_type view() const { return result_view_type(result); }
   KOKKOS_FUNCTION bool references_scalar() const { return true; }
 };
 
-/// The two passes over a row, here and in the library's Kokkos kernel: `measure(i)` summarises piece i, the
-/// summaries are merged, and `apply(i, total)` finishes each piece. Returns the total.
-template <class Range, class Merge, class Measure, class Apply>
-KOKKOS_FORCEINLINE_FUNCTION typename Merge::Value reduce_then_apply(const Range& pieces, const Merge& merge,
-                                                                    const Measure& measure,
-                                                                    const Apply& apply) {
-  typename Merge::Value total;
+/// The reduction of a row, here and in the library's Kokkos kernel: `measure(i, share)` adds piece i to N
+/// zeros, and the shares are joined in f64 and multiplied by `weight`.
+template <int N, class Range, class Real, class Measure>
+KOKKOS_FORCEINLINE_FUNCTION void reduce_pieces(const Range& pieces, bool largest, double weight,
+                                               Real* results, const Measure& measure) {
+  using Value = typename RowReducer<N>::value_type;
+  Value total;
+  const RowReducer<N> reducer{largest, &total};
   Kokkos::parallel_reduce(
-      pieces, [&](std::int64_t i, typename Merge::Value& partial) { partial = merge(partial, measure(i)); },
-      MergingReducer<Merge>{merge, &total});
-  Kokkos::parallel_for(pieces, [&](std::int64_t i) { apply(i, total); });
-  return total;
+      pieces,
+      [&](auto i, Value& partial) {
+        Real share[N] = {};
+        measure(i, share);
+        Value widened;
+        for (int n = 0; n < N; ++n) widened.values[n] = share[n];
+        reducer.join(partial, widened);
+      },
+      reducer);
+  for (int n = 0; n < N; ++n) results[n] = static_cast<Real>(total.values[n] * weight);
 }
-
-struct MergeMoments {
-  using Value = Moments;
-  KOKKOS_FUNCTION Moments operator()(const Moments& a, const Moments& b) const { return merge(a, b); }
-};
 
 template <class Row>
 inline constexpr bool holds_double = Traits<Row>::type == DataType::f64;
@@ -64,22 +74,29 @@ KOKKOS_INLINE_FUNCTION Moments team_norm(const Member& member, const X& x, const
   // Piece i is elements i, i + pieces, ...: neighbouring threads read neighbouring elements.
   constexpr int piece_size = 8;
   const std::int64_t pieces = (length + piece_size - 1) / piece_size;
-  return reduce_then_apply(
-      Kokkos::TeamVectorRange(member, pieces), MergeMoments{},
-      [&](std::int64_t i) {
-        MomentSums sums{.pivot = Centred ? static_cast<Real>(x(i)) : 0};
-        for (std::int64_t j = i; j < length; j += pieces) sums.add(static_cast<Real>(x(j)));
-        return sums.moments(Centred);
+  if (length == 0) return {};
+  const auto range = Kokkos::TeamVectorRange(member, pieces);
+  Centring<Real> total;
+  measure_rows<1, Real, false>(
+      Centred, static_cast<Real>(epsilon),
+      [&](const Centring<Real>* centring, Real* averages) {
+        reduce_pieces<2>(range, false, 1 / static_cast<double>(length), averages,
+                         [&](std::int64_t i, Real* share) {
+                           for (std::int64_t j = i; j < length; j += pieces)
+                             centring[0].add(static_cast<Real>(x(j)), share);
+                         });
       },
-      [&](std::int64_t i, const Moments& total) {
-        const auto row = RowState<Real>::from(total, epsilon);
-        for (std::int64_t j = i; j < length; j += pieces) {
-          Real value = row.standardize(static_cast<Real>(x(j)));
-          if constexpr (View<Gamma>) value *= static_cast<Real>(gamma(j));
-          if constexpr (View<Beta>) value += static_cast<Real>(beta(j));
-          y(j) = narrow<typename Y::value_type>(value);
-        }
-      });
+      [](bool again) { return again; }, [&](const Centring<Real>* centring) { total = *centring; });
+  const RowState<Real> row = total.state(static_cast<Real>(epsilon));
+  Kokkos::parallel_for(range, [&](std::int64_t i) {
+    for (std::int64_t j = i; j < length; j += pieces) {
+      Real value = row.standardize(static_cast<Real>(x(j)));
+      if constexpr (View<Gamma>) value *= static_cast<Real>(gamma(j));
+      if constexpr (View<Beta>) value += static_cast<Real>(beta(j));
+      y(j) = narrow<typename Y::value_type>(value);
+    }
+  });
+  return total.moments(length);
 }
 
 }  // namespace detail

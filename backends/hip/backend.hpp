@@ -7,7 +7,7 @@
 
 #include <epifuse/backends/hip/runtime.hpp>
 #include <epifuse/core/statistics.hpp>
-#include <epifuse/core/tile/sites.hpp>
+#include <epifuse/core/tile/rows.hpp>
 
 namespace epifuse::detail::hip {
 
@@ -17,7 +17,16 @@ inline constexpr int max_threads = 512;
 struct Kernel {
   const void* function;
   TileShape tile;
+  /// Compiled for architectures with clusters and overlapped launches.
+  bool for_hopper;
 };
+
+/// The bytes that are prefetched ahead of their use, for each multiprocessor. Twice this is evicted too
+/// early.
+inline constexpr int prefetch_bytes = 32 << 10;
+
+/// How many tiles hold that much of the program's inputs, over the whole device.
+std::int64_t tiles_to_prefetch(const Program& program, const TileShape& tile, const Device& device);
 
 /// The kernels of one chain, the preferred first.
 struct ChainKernels {
@@ -62,27 +71,31 @@ struct RowLayout {
     apply,    // the reduction's result comes from `merged`
   };
 
+  RowTiling tiling;
   /// The strips of this launch, and the number that all blocks take in one round.
   std::int64_t first_strip;
   std::int64_t end_strip;
   std::int64_t round;
-  std::int64_t columns;
-  double weight;
-  float short_weight;
-  /// Across the lines: the strips that cover a line.
-  Divider strips_per_line;
+  /// A panel prefetches the strip this much later, if it is not 0; the first `early` strips prefetch
+  /// themselves.
+  int ahead;
+  int early;
   Divider chunks;
   /// A panel is 2^side_bits by `group` threads.
   int side_bits;
   int group;
-  /// A thread's panel is its number shifted right by this.
+  /// Panels a block. A thread's panel is its number shifted right by `panel_bits`.
+  int panels;
   int panel_bits;
   int column_sums;
-  /// The shared memory that reductions use, in values. The column sums follow it.
+  /// Shared memory holds the values that reductions exchange, the column sums, and from byte `staging_start`
+  /// a buffer for each wave of a staged tile.
   int exchange_size;
-  Peel peel;
+  int staging_start;
+  int staging_bytes;
   Phase phase;
   bool clustered;
+  bool backwards;
   Moments* measured;
   const Moments* merged;
   void* partial_rows;
@@ -91,8 +104,7 @@ struct RowLayout {
 struct RowPlan {
   RowLayout layout;
   Grid grid;
-  /// Panels a block, and with column sums the number of partial rows.
-  int panels;
+  /// With column sums, the number of partial rows.
   std::int64_t slots;
   /// A row is too long to stay on chip, and is read twice. Then `batch` strips are measured at a time.
   bool two_reads;

@@ -20,20 +20,23 @@ int widest_stream(const Program& program) {
 
 /// Calls visit(kernel, threads) for everything that may stand in for `usual`, itself included.
 template <class Visit>
-void for_each_alternative(const ChainKernels& chain, const Program& program, const Candidate& usual,
-                          const Visit& visit) {
+void for_each_alternative(const ChainKernels& chain, const Program& program, const Device& device,
+                          const Candidate& usual, const Visit& visit) {
   const bool rows = program.geometry.orientation != Orientation::none;
   if (rows && !usual.plan.any_block_size) return visit(*usual.kernel, usual.threads);
   for (const Kernel& kernel : chain.kernels) {
     // Another tile would sum a row in another order.
-    if (rows ? &kernel != usual.kernel : !fits(program, chain.slots, kernel.tile)) continue;
+    if (rows ? &kernel != usual.kernel : !fits(program, chain.slots, kernel.tile, device.wave)) continue;
     for (const int threads : block_sizes) visit(kernel, threads);
   }
 }
 
 std::string configuration_name(const TileShape& tile, int threads) {
   return "block" + std::to_string(threads) + "_pack" + std::to_string(tile.width) + "x" +
-         std::to_string(tile.packs) + (tile.packed ? "" : "_peeled");
+         std::to_string(tile.packs) +
+         (tile.staged()                         ? "_staged"
+          : tile.holding == Holding::row_a_pack ? "_short"
+                                                : "");
 }
 
 }  // namespace
@@ -41,7 +44,7 @@ std::string configuration_name(const TileShape& tile, int threads) {
 std::string Candidate::name() const { return configuration_name(kernel->tile, threads); }
 
 void Candidate::launch(const Launch& launch) const {
-  if (kernel->tile.orientation == Orientation::none) {
+  if (kernel->tile.holding == Holding::no_rows) {
     launch_map(*kernel, threads, launch);
   } else {
     launch_rows(*kernel, plan, launch);
@@ -50,7 +53,7 @@ void Candidate::launch(const Launch& launch) const {
 
 std::optional<Candidate> candidate_for(const Kernel& kernel, int threads, const Program& program,
                                        const Device& device) {
-  if (kernel.tile.orientation == Orientation::none) return Candidate{&kernel, threads, {}};
+  if (kernel.tile.holding == Holding::no_rows) return Candidate{&kernel, threads, {}};
   const auto plan = plan_rows(program, kernel, threads, device);
   if (!plan) return {};
   return Candidate{&kernel, plan->grid.threads, *plan};
@@ -59,14 +62,10 @@ std::optional<Candidate> candidate_for(const Kernel& kernel, int threads, const 
 std::optional<Candidate> default_candidate(const ChainKernels& chain, const Program& program,
                                            const Device& device) {
   const bool interpreted = chain.slots.empty();
-  const auto is_functor = [](const Slot& slot) { return slot.code.transform == Transform::functor; };
-  // Only four packs stack. A chain without such a kernel leaves the call to the interpreter, if it can.
-  const bool must_stack = program.geometry.transposed && std::ranges::none_of(chain.slots, is_functor);
   for (const Kernel& kernel : chain.kernels) {
     const TileShape& tile = kernel.tile;
-    if (must_stack && tile.packs != 4) continue;
     if (interpreted && tile.width * widest_stream(program) > 16) continue;
-    if (!fits(program, chain.slots, tile)) continue;
+    if (!fits(program, chain.slots, tile, device.wave)) continue;
     if (auto candidate = candidate_for(kernel, usual_block, program, device)) return candidate;
   }
   return {};
@@ -75,7 +74,7 @@ std::optional<Candidate> default_candidate(const ChainKernels& chain, const Prog
 std::vector<Candidate> all_candidates(const ChainKernels& chain, const Program& program, const Device& device,
                                       const Candidate& usual) {
   std::vector<Candidate> candidates{usual};
-  for_each_alternative(chain, program, usual, [&](const Kernel& kernel, int threads) {
+  for_each_alternative(chain, program, device, usual, [&](const Kernel& kernel, int threads) {
     if (&kernel == usual.kernel && threads == usual.threads) return;
     if (const auto candidate = candidate_for(kernel, threads, program, device))
       candidates.push_back(*candidate);
@@ -87,7 +86,7 @@ std::optional<Candidate> find_candidate(const ChainKernels& chain, const Program
                                         const Device& device, const Candidate& usual, std::string_view name) {
   if (name == usual.name()) return usual;
   std::optional<Candidate> found;
-  for_each_alternative(chain, program, usual, [&](const Kernel& kernel, int threads) {
+  for_each_alternative(chain, program, device, usual, [&](const Kernel& kernel, int threads) {
     if (!found && name == configuration_name(kernel.tile, threads))
       found = candidate_for(kernel, threads, program, device);
   });

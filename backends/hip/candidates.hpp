@@ -16,8 +16,8 @@ struct Candidate {
   /// For a row kernel.
   RowPlan plan;
 
-  /// As "block128_pack8x2": the block's threads, a pack's elements and a thread's packs. "_peeled" marks a
-  /// kernel that takes any alignment and strides.
+  /// As "block128_pack8x2": the block's threads, a pack's elements and a thread's packs. Row kernels add
+  /// "_short" if each pack is another row, and "_staged" if rows pass through shared memory.
   std::string name() const;
   void launch(const Launch& launch) const;
 };

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include <epifuse/backends/hip/backend.hpp>
+#include <epifuse/backends/hip/overlap.hpp>
 #include <epifuse/core/tile/column_sums.hpp>
 
 namespace epifuse::detail::hip {
@@ -26,6 +27,8 @@ EPIFUSE_DEVICE T join_threads(T value, int member, int bits, int stride, const J
 __global__ void __launch_bounds__(finish_threads)
     merge_kernel(const Moments* measured, Moments* merged, std::int64_t rows, std::int64_t chunks, int bits,
                  bool sums) {
+  let_successor_start();
+  await_predecessor();
   const std::int64_t row = (std::int64_t{blockIdx.x} * finish_threads + threadIdx.x) >> bits;
   const auto member = static_cast<int>(threadIdx.x & ((1U << bits) - 1));
   const auto join = [&](const Moments& a, const Moments& b) { return sums ? add_sums(a, b) : merge(a, b); };
@@ -41,6 +44,8 @@ __global__ void __launch_bounds__(finish_threads)
 /// column.
 __global__ void __launch_bounds__(finish_threads)
     column_sums_kernel(EPIFUSE_KERNEL_ARGUMENT ColumnSums sums, int bits) {
+  let_successor_start();
+  await_predecessor();
   const int width = finish_threads >> bits;
   const std::int64_t index = std::int64_t{blockIdx.x} * width + threadIdx.x % width;
   const auto member = static_cast<int>(threadIdx.x / width);
@@ -65,7 +70,7 @@ template <class... Parameters>
 void start(void (*kernel)(Parameters...), const Grid& grid, Stream stream,
            std::type_identity_t<Parameters>... values) {
   void* arguments[] = {&values...};
-  launch(reinterpret_cast<const void*>(kernel), grid, arguments, stream);
+  launch(reinterpret_cast<const void*>(kernel), compiled_for_hopper, grid, arguments, stream);
 }
 
 int bits_for(std::int64_t count, int most) {
@@ -80,8 +85,8 @@ void start_each_strip(const Kernel& kernel, const RowPlan& plan, RowLayout layou
   Grid grid = plan.grid;
   for (; layout.first_strip < end; layout.first_strip = layout.end_strip) {
     const std::int64_t slots =
-        std::min(divide_up(end - layout.first_strip, plan.panels), most_blocks(grid.threads) / chunks);
-    layout.round = slots * plan.panels;
+        std::min(divide_up(end - layout.first_strip, layout.panels), most_blocks(grid.threads) / chunks);
+    layout.round = slots * layout.panels;
     layout.end_strip = std::min(end, layout.first_strip + layout.round);
     grid.blocks = slots * chunks;
     launch.start(kernel, grid, &layout);
@@ -89,8 +94,7 @@ void start_each_strip(const Kernel& kernel, const RowPlan& plan, RowLayout layou
 }
 
 void measure_rows(const Kernel& kernel, const RowPlan& plan, Moments* merged, const Launch& launch) {
-  const bool across = kernel.tile.orientation == Orientation::across;
-  const std::int64_t strip_rows = across ? kernel.tile.width << plan.layout.side_bits : 1;
+  const std::int64_t strip_rows = kernel.tile.rows() << plan.layout.side_bits;
   const std::int64_t strips = plan.layout.end_strip;
   const std::int64_t chunks = plan.layout.chunks.divisor;
   const bool sums = launch.program.step_array[launch.program.reduction].code.op == Op::project;
@@ -121,6 +125,8 @@ void launch_rows(const Kernel& kernel, const RowPlan& plan, const Launch& launch
     measure_rows(kernel, plan, merged, launch);
     layout.phase = RowLayout::Phase::apply;
     layout.merged = merged;
+    layout.backwards = true;
+    layout.early = 0;
   }
   if (program.column_sums == 0) {
     // When only statistics are wanted, the first chunk of each row stores them.

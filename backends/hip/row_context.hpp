@@ -3,51 +3,15 @@
 
 #include <epifuse/backends/hip/backend.hpp>
 #include <epifuse/backends/hip/cluster.hpp>
-#include <epifuse/core/tile/operations.hpp>
+#include <epifuse/backends/hip/column_accumulators.hpp>
+#include <epifuse/backends/hip/wave_context.hpp>
+#include <epifuse/core/centring.hpp>
 
 namespace epifuse::detail::hip {
 
-/// Each thread's running column sums, in shared memory, where a run-time chain can index them.
-template <class Tile>
-struct ColumnAccumulators {
-  using Real = typename Tile::Real;
-  static constexpr int per_pack = Tile::across ? 1 : Tile::width;
-  static constexpr int per_thread = per_pack * Tile::packs;
-  /// Neighbouring threads keep neighbouring cells, so accesses are wide and free of bank conflicts.
-  static constexpr int cell_size = pack_alignment(per_pack * sizeof(Real)) / sizeof(Real);
-  struct alignas(cell_size * sizeof(Real)) Cell {
-    Real values[cell_size];
-  };
-  Cell* cells;
-
-  EPIFUSE_DEVICE Cell& cell(int sum, int element, int thread) const {
-    return cells[(sum * per_thread + element) / cell_size * blockDim.x + thread];
-  }
-
-  EPIFUSE_DEVICE void clear(int sums) const {
-    for (int element = 0; element < sums * per_thread; element += cell_size)
-      cell(0, element, threadIdx.x) = {};
-  }
-
-  EPIFUSE_DEVICE void add(int sum, int u, const Real* values) const {
-    EPIFUSE_UNROLL
-    for (int first = 0; first < per_pack; first += cell_size) {
-      Cell& place = cell(sum, u * per_pack + first, threadIdx.x);
-      Cell total = place;
-      EPIFUSE_UNROLL
-      for (int k = 0; k < cell_size; ++k) total.values[k] += values[first + k];
-      place = total;
-    }
-  }
-
-  EPIFUSE_DEVICE Real get(int sum, int element, int thread) const {
-    return cell(sum, element, thread).values[element % cell_size];
-  }
-};
-
 /// The context (core/tile/operations.hpp) of one thread for one strip.
 template <class Tile>
-struct RowContext {
+struct RowContext : WaveContext {
   using Real = typename Tile::Real;
   using Phase = RowLayout::Phase;
   static constexpr int R = Tile::rows;
@@ -62,83 +26,50 @@ struct RowContext {
   /// The thread's place in its panel.
   int side;
   int member;
-  /// Elements of each row in this chunk.
-  int chunk_columns;
 
-  /// Packed kernels stay lean by leaving the rows that are read twice to the others.
-  EPIFUSE_DEVICE Phase phase() const { return Tile::packed ? Phase::whole : layout.phase; }
+  EPIFUSE_DEVICE Phase phase() const { return is_short ? Phase::whole : layout.phase; }
   EPIFUSE_DEVICE bool writes() const { return phase() != Phase::measure; }
   EPIFUSE_DEVICE bool leads() const { return member == 0 && chunk == 0; }
   EPIFUSE_DEVICE void add_columns(int sum, int u, const Real* values) const {
     accumulators.add(sum, u, values);
   }
 
-  /// Takes the mean, then the sums of the distances from it and of their squares. The first of those corrects
-  /// the mean's rounding. The second step is repeated, rarely, where that correction is large (a row that is
-  /// constant or nearly so) or the squares overflow f32.
   EPIFUSE_DEVICE bool moments(const Real (&v)[Tile::size], bool centred, Real epsilon,
                               RowState<Real> (&rows)[R]) {
     if (phase() == Phase::apply) {
       for_each_merged([&](int r, const Moments& total) { rows[r] = RowState<Real>::from(total, epsilon); });
       return true;
     }
-    const Real weight = phase() == Phase::whole ? row_weight() : 1 / static_cast<Real>(chunk_columns);
-    Real centre[R] = {};
-    if (centred) {
-      Tile::for_each(sites, [&](int i, int r) { centre[r] = multiply_add(v[i], weight, centre[r]); });
-      reduce(centre, Sum{});
-    }
-    Real scale[R];
-    Real shift[R];
-    Real variance[R];
+    Real weight = row_weight();
+    if (phase() == Phase::measure) weight = 1 / static_cast<Real>(chunk_columns());
+    Centring<Real> totals[R];
+    measure_rows<R, Real, true>(
+        centred, epsilon,
+        [&](const Centring<Real>* centring, Real(&sums)[2 * R]) {
+          Tile::for_each(sites, [&](int i, int r) { centring[r].add(v[i], sums + 2 * r); });
+          reduce(sums, Sum{});
+          EPIFUSE_UNROLL
+          for (int i = 0; i < 2 * R; ++i) sums[i] *= weight;
+        },
+        // Every wave of a panel holds the same rows, so a wave's vote is the whole block's and cluster's.
+        [](bool again) { return any_in_wave(again); },
+        [&](const Centring<Real>* centring) {
+          EPIFUSE_UNROLL
+          for (int r = 0; r < R; ++r) {
+            rows[r] = centring[r].state(epsilon);
+            totals[r] = centring[r];
+          }
+        });
+    if (phase() == Phase::whole) return true;
     EPIFUSE_UNROLL
-    for (int r = 0; r < R; ++r) scale[r] = 1;
-    EPIFUSE_ROLLED
-    for (bool last = false;; last = true) {
-      Real sums[2 * R] = {};
-      Tile::for_each(sites, [&](int i, int r) {
-        const Real distance = multiply_add(v[i], scale[r], -centre[r] * scale[r]);
-        sums[2 * r] += distance;
-        sums[2 * r + 1] = multiply_add(distance, distance, sums[2 * r + 1]);
-      });
-      reduce(sums, Sum{});
-      bool again = false;
-      EPIFUSE_UNROLL
-      for (int r = 0; r < R; ++r) {
-        shift[r] = centred ? sums[2 * r] * weight : 0;
-        variance[r] = multiply_add(-shift[r], shift[r], sums[2 * r + 1] * weight);
-        again = again || !is_sound(shift[r], variance[r]);
-      }
-      // Every wave of a panel holds the same rows, so a wave's vote is the whole block's and cluster's.
-      if (last || !any_in_wave(again)) break;
-      EPIFUSE_UNROLL
-      for (int r = 0; r < R; ++r) {
-        if (is_sound(shift[r], variance[r])) continue;
-        if (shift[r] - shift[r] == 0) centre[r] += shift[r];
-        if (sizeof(Real) == 4 && !(variance[r] - variance[r] == 0)) scale[r] = overflow_scale;
-      }
-    }
-    EPIFUSE_UNROLL
-    for (int r = 0; r < R; ++r) {
-      if (variance[r] < 0) variance[r] = 0;
-      // A variance of 0 needs no scale, which would take epsilon out of range.
-      const bool scaled = sizeof(Real) == 4 && scale[r] != 1;
-      const Real down = scaled && variance[r] != 0 ? overflow_scale : 1;
-      const Real up = scaled ? 1 / overflow_scale : 1;
-      if (phase() == Phase::whole) {
-        rows[r] = {centre[r], shift[r] * up, variance[r] * up * up,
-                   inverse_root(multiply_add(epsilon * down, down, variance[r])) * down};
-      } else {
-        record(r, {static_cast<double>(chunk_columns), centre[r] + double{shift[r]} * up,
-                   double{variance[r]} * up * up});
-      }
-    }
-    return phase() == Phase::whole;
+    for (int r = 0; r < R; ++r) record(r, totals[r].moments(chunk_columns()));
+    return false;
   }
 
   EPIFUSE_DEVICE bool averages(Real (&sums)[2 * R]) {
     if (phase() == Phase::apply) {
-      for_each_merged([&](int r, const Moments& total) { averages_of(total, layout.columns, sums + 2 * r); });
+      for_each_merged(
+          [&](int r, const Moments& total) { averages_of(total, layout.tiling.columns, sums + 2 * r); });
       return true;
     }
     reduce(sums, Sum{});
@@ -158,23 +89,22 @@ struct RowContext {
   }
 
  private:
-  /// Brings the square of any f32, summed over the longest row that stays on chip, into range.
-  static constexpr Real overflow_scale = 0x1p-76F;
+  static constexpr bool is_short = Tile::holding == Holding::row_a_pack;
 
   struct Sum {
     EPIFUSE_DEVICE Real operator()(Real a, Real b) const { return a + b; }
   };
 
-  static EPIFUSE_DEVICE bool is_sound(Real shift, Real variance) {
-    return shift * shift <= variance && variance - variance == 0;
-  }
+  EPIFUSE_DEVICE Real row_weight() const { return layout.tiling.weight_as<Real>(); }
 
-  EPIFUSE_DEVICE Real row_weight() const {
-    if constexpr (sizeof(Real) == 4) {
-      return layout.short_weight;
-    } else {
-      return layout.weight;
-    }
+  /// Elements of each row in this chunk.
+  EPIFUSE_DEVICE int chunk_columns() const {
+    const auto start = [&](int of_chunk) {
+      const std::int64_t first =
+          layout.tiling.columns_of<Tile>(static_cast<typename Tile::Index>(of_chunk) * layout.group).first;
+      return first < layout.tiling.columns ? first : layout.tiling.columns;
+    };
+    return static_cast<int>(start(chunk + 1) - start(chunk));
   }
 
   /// The number of a strip's first row for this thread, counting the rows that pad the strips.
@@ -198,13 +128,18 @@ struct RowContext {
   EPIFUSE_DEVICE void reduce(Real (&values)[N], const Join& join) {
     const int sides = Tile::across ? 1 << layout.side_bits : 1;
     const int span = layout.group * sides;
-    EPIFUSE_UNROLL
-    for (int mask = 1; mask < wave_size(); mask *= 2) {
-      if (mask < sides || mask >= span) continue;
+    const auto join_lanes = [&](int mask) {
       EPIFUSE_UNROLL
       for (int n = 0; n < N; ++n) values[n] = join(values[n], exchange(values[n], mask));
+    };
+    if (!Tile::across && !is_short && span >= wave_size()) {
+      EPIFUSE_UNROLL
+      for (int mask = 1; mask < wave_size(); mask *= 2) join_lanes(mask);
+    } else {
+      EPIFUSE_ROLLED
+      for (int mask = sides; mask < span && mask < wave_size(); mask *= 2) join_lanes(mask);
     }
-    if (span <= wave_size()) return;
+    if (is_short || span <= wave_size()) return;
 
     // After the mailbox, shared memory holds the totals, a list from each wave, and twice a list from each
     // block.

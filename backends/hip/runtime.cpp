@@ -48,7 +48,7 @@ int current_device() {
 #if !defined(__HIPCC__)
 /// CUDA's description of a launch.
 struct LaunchConfiguration : cudaLaunchConfig_t {
-  cudaLaunchAttribute cluster{};
+  cudaLaunchAttribute attributes[2] = {};
 
   LaunchConfiguration(const void* kernel, const Grid& grid, Stream on) : cudaLaunchConfig_t{} {
     if (grid.shared_bytes > 48 << 10) {
@@ -61,10 +61,15 @@ struct LaunchConfiguration : cudaLaunchConfig_t {
     blockDim = dim3(grid.threads);
     dynamicSmemBytes = static_cast<std::size_t>(grid.shared_bytes);
     stream = on;
-    cluster.id = cudaLaunchAttributeClusterDimension;
-    cluster.val.clusterDim = {static_cast<unsigned>(grid.cluster), 1, 1};
-    attrs = &cluster;
-    numAttrs = grid.cluster > 1 ? 1 : 0;
+    attrs = attributes;
+    if (grid.cluster > 1) {
+      add(cudaLaunchAttributeClusterDimension).clusterDim = {static_cast<unsigned>(grid.cluster), 1, 1};
+    }
+  }
+
+  cudaLaunchAttributeValue& add(cudaLaunchAttributeID id) {
+    attributes[numAttrs].id = id;
+    return attributes[numAttrs++].val;
   }
 };
 #endif
@@ -90,12 +95,16 @@ bool is_capturing(Stream stream) {
   return status != EPIFUSE_GPU(StreamCaptureStatusNone);
 }
 
-void launch(const void* kernel, const Grid& grid, void** arguments, Stream stream) {
+void launch(const void* kernel, [[maybe_unused]] bool overlapped, const Grid& grid, void** arguments,
+            Stream stream) {
 #if defined(__HIPCC__)
   const auto status = hipLaunchKernel(kernel, dim3(static_cast<unsigned>(grid.blocks)), dim3(grid.threads),
                                       arguments, static_cast<std::size_t>(grid.shared_bytes), stream);
 #else
-  const LaunchConfiguration configuration(kernel, grid, stream);
+  LaunchConfiguration configuration(kernel, grid, stream);
+  if (overlapped && knob("EF_PDL", 1))
+    configuration.add(cudaLaunchAttributeProgrammaticStreamSerialization)
+        .programmaticStreamSerializationAllowed = 1;
   const auto status = cudaLaunchKernelExC(&configuration, kernel, arguments);
 #endif
   check(status, "launching a kernel");
@@ -115,16 +124,6 @@ std::int64_t resident_blocks(const void* kernel, const Grid& grid, const Device&
                                                                static_cast<std::size_t>(grid.shared_bytes)),
         "asking for a kernel's occupancy");
   return std::int64_t{count} * device.multiprocessors;
-}
-
-bool has_clusters([[maybe_unused]] const void* kernel) {
-#if defined(__HIPCC__)
-  return false;
-#else
-  cudaFuncAttributes attributes{};
-  check(cudaFuncGetAttributes(&attributes, kernel), "asking for a kernel's architecture");
-  return attributes.ptxVersion >= 90;
-#endif
 }
 
 }  // namespace epifuse::detail::hip

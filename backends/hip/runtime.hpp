@@ -6,13 +6,14 @@
 /// A name of the runtime without its prefix: EPIFUSE_GPU(GetDevice) is hipGetDevice or cudaGetDevice.
 #define EPIFUSE_GPU(name) hip##name
 #define EPIFUSE_KERNEL_ARGUMENT const
-/// HIP's second bound counts waves a SIMD, not blocks; AMD's larger register file needs none.
-#define EPIFUSE_LAUNCH_BOUNDS(threads, blocks) __launch_bounds__(threads)
+/// AMD's larger register file needs no limit.
+#define EPIFUSE_LAUNCH_BOUNDS(threads, registers) __launch_bounds__(threads)
 #else
 #include <cuda_runtime.h>
 #define EPIFUSE_GPU(name) cuda##name
 #define EPIFUSE_KERNEL_ARGUMENT const __grid_constant__
-#define EPIFUSE_LAUNCH_BOUNDS(threads, blocks) __launch_bounds__(threads, blocks)
+/// Limits a thread to 64 to 128 registers, by naming the block that would take all 65536.
+#define EPIFUSE_LAUNCH_BOUNDS(threads, registers) __launch_bounds__(512 / (registers) * 128, 1)
 #endif
 
 #include <cstddef>
@@ -22,6 +23,11 @@
 #define EPIFUSE_DEVICE __device__ __forceinline__
 
 namespace epifuse::detail::hip {
+
+inline int knob(const char* name, int usual) {
+  const char* text = getenv(name);
+  return text != nullptr ? atoi(text) : usual;
+}  // TEMP
 
 using Stream = EPIFUSE_GPU(Stream_t);
 
@@ -57,13 +63,11 @@ struct Grid {
 /// The most blocks of a launch; more work takes more launches. HIP counts a launch's threads in 32 bits.
 constexpr std::int64_t most_blocks(int threads) { return (std::int64_t{1} << 31) / threads; }
 
-void launch(const void* kernel, const Grid& grid, void** arguments, Stream stream);
+/// With `overlapped`, the kernel keeps the rules of overlap.hpp.
+void launch(const void* kernel, bool overlapped, const Grid& grid, void** arguments, Stream stream);
 
 /// How many blocks of the grid's shape the device runs at once.
 std::int64_t resident_blocks(const void* kernel, const Grid& grid, const Device& device);
-
-/// Whether the kernel was compiled for an architecture that has clusters.
-bool has_clusters(const void* kernel);
 
 /// The lanes of a wave on the architecture being compiled. Host code asks the Device.
 EPIFUSE_DEVICE constexpr int wave_size() {
@@ -83,6 +87,36 @@ EPIFUSE_DEVICE T exchange(T value, int mask) {
   return __shfl_xor(value, mask);
 #else
   return __shfl_xor_sync(~0U, value, mask);
+#endif
+}
+
+EPIFUSE_DEVICE int lane_number() { return static_cast<int>(threadIdx.x % wave_size()); }
+
+template <class T>
+EPIFUSE_DEVICE T value_of_lane(T value, int lane) {
+#if defined(__HIPCC__)
+  return __shfl(value, lane);
+#else
+  return __shfl_sync(~0U, value, lane);
+#endif
+}
+
+EPIFUSE_DEVICE int sum_in_wave(int value) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  return __reduce_add_sync(~0U, value);
+#else
+  for (int mask = 1; mask < wave_size(); mask *= 2) value += exchange(value, mask);
+  return value;
+#endif
+}
+
+/// Orders the accesses of a wave's lanes to shared memory.
+EPIFUSE_DEVICE void wave_barrier() {
+#if defined(__HIP_DEVICE_COMPILE__)
+  __builtin_amdgcn_fence(__ATOMIC_ACQ_REL, "wavefront");
+  __builtin_amdgcn_wave_barrier();
+#elif defined(__CUDA_ARCH__)
+  __syncwarp();
 #endif
 }
 

@@ -43,8 +43,8 @@ struct ColumnSums {
   /// `index` counts the columns of all outputs, one output after another.
   EPIFUSE_FUNCTION double partial(std::int64_t slot, std::int64_t index) const {
     const std::int64_t at = slot * pitch + index;
-    return wide ? read_global<false, double>(partials + 8 * at)
-                : read_global<false, float>(partials + 4 * at);
+    return wide ? reinterpret_cast<const double*>(partials)[at]
+                : reinterpret_cast<const float*>(partials)[at];
   }
 
   EPIFUSE_FUNCTION void finish(std::int64_t index, double total) const {

@@ -52,38 +52,36 @@ struct Lines {
 
   static Lines of(const Geometry& geometry, bool with_dividers);
 
-  EPIFUSE_FUNCTION std::int64_t nested_offset(std::int64_t line, const Word* strides) const {
+  template <class Index>
+  EPIFUSE_FUNCTION std::int64_t nested_offset(Index line, const Word* strides) const {
     std::int64_t offset = 0;
     EPIFUSE_ROLLED
     for (int axis = 0; axis < outer_rank; ++axis) {
-      const std::int64_t rest = outer_extents[axis].divide(line);
-      offset += (line - rest * outer_extents[axis].divisor) * strides[axis].integer;
+      const Index rest = outer_extents[axis].divide(line);
+      offset +=
+          std::int64_t{line - rest * static_cast<Index>(outer_extents[axis].divisor)} * strides[axis].integer;
       line = rest;
     }
     return offset;
   }
 };
 
+/// The fields that compiled chains read at run time are whole bytes.
 struct StepHeader {
-  std::uint32_t op : 8;
-  std::uint32_t algorithm : 8;
-  std::uint32_t type : 4;
-  std::uint32_t mode : 4;
-  std::uint32_t transform : 3;
-  std::uint32_t input : 2;
-  /// Clear in an optional slot that the call leaves out.
-  std::uint32_t present : 1;
-  /// Each line of the operand goes on where the one before ended.
-  std::uint32_t dense : 1;
-  std::uint32_t has_operand : 1;
+  std::uint16_t op : 5;
+  std::uint16_t algorithm : 5;
+  std::uint16_t transform : 3;
+  std::uint16_t input : 2;
+  std::uint16_t has_operand : 1;
+  std::uint16_t type : 4;
   /// Four bits for each Parameter::type.
-  std::uint32_t parameter_types : 12;
-  std::uint32_t words : 4;
+  std::uint16_t parameter_types : 12;
   /// Where a nested operand's strides are; 0 if it is not nested.
-  std::uint32_t nested : 15;
-  /// Dropout is offset64, and each line's indices are consecutive from a multiple of four.
-  std::uint32_t whole_blocks : 1;
+  std::uint16_t nested;
+  std::uint8_t mode;
+  std::uint8_t words;
 };
+static_assert(static_cast<int>(Op::block_scale) < 32 && algorithm_count <= 32);
 
 constexpr EPIFUSE_FUNCTION int words_of(Code code) {
   return 1 + (has_operand(code) ? 3 : 0) + count_parameters(code) +
@@ -98,8 +96,10 @@ struct Descriptor {
   Lines lines;
   /// Where the steps end.
   int end;
-  /// Up to four steps after the source whose operands come from memory, as 8 bits each for their place.
+  /// Up to four steps whose operands come from memory, as 8 bits each for their place plus one.
   std::uint32_t streams;
+  /// For a compiled chain: bit i is set if the call leaves out its optional slot number i.
+  std::uint32_t absent;
   Word words[Words];
 };
 
@@ -126,8 +126,9 @@ struct StepView {
   EPIFUSE_FUNCTION std::int64_t outer_stride() const { return words[2].integer; }
   EPIFUSE_FUNCTION std::int64_t inner_stride() const { return words[3].integer; }
 
-  EPIFUSE_FUNCTION std::int64_t line_offset(std::int64_t line) const {
-    return header.nested == 0 ? line * outer_stride() : lines.nested_offset(line, pool + header.nested);
+  template <class Index>
+  EPIFUSE_FUNCTION std::int64_t nested_offset(Index line) const {
+    return lines.nested_offset(line, pool + header.nested);
   }
 
   /// A parameter that is always a host value. The caller says whether the step has an operand, since a
@@ -153,7 +154,7 @@ bool match(const Program& program, std::span<const Slot> slots, const Visit& vis
   const Step* const end = next + program.count;
   for (const Slot& slot : slots) {
     // A residual does not take the place meant for a bias, where its loads would start late.
-    const bool fills = next != end && signature_code(next->code) == slot.code &&
+    const bool fills = next != end && slot.takes(next->code) &&
                        !(slot.optional && !slot.streamed && slot.code.input == Input::tensor &&
                          next->operand.inner_stride != 0 && next->operand.outer_stride != 0);
     if (!fills && !slot.optional) return false;

@@ -1,5 +1,5 @@
-// Dropout's keep flags for one tile. They do not depend on the data, so kernels draw them while loads are in
-// flight. One Philox call serves four consecutive indices, wherever in the tile those lie.
+// Dropout's keep flags for one tile. One Philox call serves four consecutive indices, wherever in the tile
+// those lie.
 #pragma once
 
 #include <epifuse/core/dropout.hpp>
@@ -7,28 +7,16 @@
 
 namespace epifuse::detail {
 
-EPIFUSE_FUNCTION void set_if_at_least(std::uint32_t word, std::uint32_t least, std::uint32_t bit,
-                                      std::uint32_t& flags) {
-#if defined(__CUDA_ARCH__)
-  // A predicated or is shorter than the select and add that nvcc would make.
-  asm("{ .reg .pred p; setp.ge.u32 p, %1, %2; @p or.b32 %0, %0, %3; }"
-      : "+r"(flags)
-      : "r"(word), "r"(least), "r"(bit));
-#else
-  if (word >= least) flags |= bit;
-#endif
-}
-
-template <class Real>
 struct Draw {
-  DropoutRule<Real> rule;
+  std::uint32_t least_kept;
+  bool keeps_any;
   DropoutVariant variant;
   std::uint64_t seed;
   std::uint64_t offset;
 
-  /// Sets the flags of 4 N consecutive indices, from a multiple of four, starting at bit `place`.
-  template <int N>
-  EPIFUSE_FUNCTION void aligned(std::uint64_t index, int place, std::uint32_t& flags) const {
+  /// Calls visit(k, kept) for 4 N consecutive indices from a multiple of four.
+  template <int N, class Visit>
+  EPIFUSE_FUNCTION void aligned(std::uint64_t index, const Visit& visit) const {
     scalar::PhiloxBlock<std::uint32_t> blocks[N];
     EPIFUSE_UNROLL
     for (int n = 0; n < N; ++n) {
@@ -37,81 +25,47 @@ struct Draw {
     }
     scalar::draw_words(blocks, variant, seed, offset);
     EPIFUSE_UNROLL
-    for (int k = 0; k < 4 * N; ++k)
-      set_if_at_least(blocks[k / 4].word[k % 4], rule.least_kept, 1U << (place + k), flags);
+    for (int k = 0; k < 4 * N; ++k) visit(k, blocks[k / 4].word[k % 4] >= least_kept && keeps_any);
   }
 
-  /// The flags of up to 16 consecutive indices.
+  /// The flags of 1 to 32 consecutive indices.
   EPIFUSE_FUNCTION std::uint32_t run(std::uint64_t index, int length) const {
     const int skipped = static_cast<int>(index % 4);
-    std::uint32_t flags = 0;
+    std::uint64_t flags = 0;
     EPIFUSE_ROLLED
-    for (int done = 0; done < skipped + length; done += 4) aligned<1>(index - skipped + done, done, flags);
-    return flags >> skipped & ((1U << length) - 1);
+    for (int done = 0; done < skipped + length; done += 4) {
+      std::uint32_t four = 0;
+      aligned<1>(index - skipped + done, [&](int k, bool kept) { four |= kept ? 1U << k : 0U; });
+      flags |= std::uint64_t{four} << done;
+    }
+    return static_cast<std::uint32_t>(flags >> skipped) & ~0U >> (32 - length);
   }
 };
 
-/// Bit u V + k is set if element k of pack u is kept.
-template <class Tile, class Real>
-EPIFUSE_FUNCTION std::uint32_t draw_tile(const StepView& step, const typename Tile::Sites& sites,
-                                         const DropoutRule<Real>& rule) {
-  constexpr int V = Tile::width;
-  constexpr int U = Tile::packs;
-  if (!rule.keeps_any) return 0;
-  const Draw<Real> draw{rule, static_cast<DropoutVariant>(step.header.mode),
-                        static_cast<std::uint64_t>(step.parameter<std::int64_t>(true, 1)),
-                        static_cast<std::uint64_t>(step.parameter<std::int64_t>(true, 2))};
-  const auto stride = static_cast<std::uint64_t>(step.inner_stride());
-  std::uint64_t index[U];
-  bool along = stride == 1;
-  bool aligned = V % 4 == 0;
-  bool stacked = U > 1;
-  EPIFUSE_UNROLL
-  for (int u = 0; u < U; ++u) {
-    index[u] =
-        static_cast<std::uint64_t>(step.first_index()) + static_cast<std::uint64_t>(sites.offset(step, u));
-    along = along && !sites.wraps(step, u);
-    aligned = aligned && index[u] % 4 == 0;
-    stacked = stacked && index[u] == index[0] + u && !sites.wraps(step, u);
-  }
+/// The logical indices of a tile: element k of pack u has first + u step + k stride.
+struct TileIndices {
+  std::uint64_t first;
+  std::uint64_t step;
+  std::uint64_t stride;
+};
 
+/// Bit u V + k is set if element k of pack u is kept. One loop serves runs of consecutive indices that are
+/// packs, lanes or single elements.
+template <int V, int U>
+EPIFUSE_FUNCTION std::uint32_t draw_flags(const Draw& draw, const TileIndices& indices, int count) {
+  const bool by_pack = V > 1 && indices.stride == 1;
+  const bool by_lane = !by_pack && indices.step == 1 && count > 0;
+  const int runs = by_pack ? count : by_lane ? V : count * V;
   std::uint32_t flags = 0;
-  if constexpr (V % 4 == 0) {
-    // The default variant has this route to itself, where two words of the counter are constants.
-    if (Tile::packed ? step.header.whole_blocks != 0
-                     : along && aligned && draw.variant == DropoutVariant::offset64) {
-      const Draw<Real> usual{rule, DropoutVariant::offset64, draw.seed, draw.offset};
-      EPIFUSE_UNROLL
-      for (int u = 0; u < U; ++u) {
-        const std::uint64_t first =
-            Tile::packed ? step.first_index() + sites.line_offset(step, u) + sites.position(u) : index[u];
-        if (!Tile::has_rows || sites.active(u)) usual.template aligned<V / 4>(first, u * V, flags);
-      }
-      return flags;
-    }
-  }
-
-  // One loop over runs of consecutive indices: the packs, the lanes of stacked packs, or single elements.
-  const int runs = along ? U : stacked ? V : U * V;
   EPIFUSE_ROLLED
   for (int run = 0; run < runs; ++run) {
-    const int pack = along ? run : run / V;
-    const int lane = along ? 0 : run % V;
-    std::uint64_t first = 0;
-    EPIFUSE_UNROLL
-    for (int u = 0; u < U; ++u) {
-      if (u != pack) continue;
-      first = index[u] + lane * stride;
-      if (sites.wraps(step, u) && sites.position(u) + lane > 0) {
-        const auto inner = static_cast<std::uint64_t>(step.lines.inner);
-        for (auto place = static_cast<std::uint64_t>(sites.position(u) + lane); place >= inner;
-             place -= inner) {
-          first += static_cast<std::uint64_t>(step.outer_stride()) - inner * stride;
-        }
-      }
-    }
-    std::uint32_t drawn = draw.run(first, along ? V : stacked ? U : 1);
-    if (!along) {
+    const int pack = by_pack ? run : run / V;
+    const int lane = by_pack ? 0 : run % V;
+    std::uint32_t drawn =
+        draw.run(indices.first + pack * indices.step + lane * indices.stride, by_pack   ? V
+                                                                              : by_lane ? count
+                                                                                        : 1);
+    if (V > 1 && by_lane) {
       std::uint32_t spread = 0;
       EPIFUSE_UNROLL
       for (int u = 0; u < U; ++u) spread |= (drawn >> u & 1U) << (u * V);
@@ -120,6 +74,51 @@ EPIFUSE_FUNCTION std::uint32_t draw_tile(const StepView& step, const typename Ti
     flags |= drawn << (pack * V + lane);
   }
   return flags;
+}
+
+/// Calls visit(element, kept) for each element that exists, and maybe for others.
+template <class Tile, class Context, class Visit>
+EPIFUSE_FUNCTION void draw_tile(const Draw& draw, const StepView& step, const typename Tile::Sites& sites,
+                                const Context& context, const Visit& visit) {
+  constexpr int V = Tile::width;
+  constexpr int U = Tile::packs;
+  constexpr Draws known = Tile::shape.draws;
+  static_assert(Tile::size <= 32, "a tile's flags fill one word");
+  const Walk walk = sites.walk(step);
+  const TileIndices indices{
+      static_cast<std::uint64_t>(step.first_index()) + static_cast<std::uint64_t>(walk.first),
+      static_cast<std::uint64_t>(walk.step), static_cast<std::uint64_t>(step.inner_stride())};
+
+  // The default variant has two unrolled routes, on which two words of the counter are constants.
+  [[maybe_unused]] const bool usual = draw.variant == DropoutVariant::offset64;
+  [[maybe_unused]] const Draw unrolled{draw.least_kept, draw.keeps_any, DropoutVariant::offset64, draw.seed,
+                                       draw.offset};
+  if constexpr (V % 4 == 0 && !Tile::across && known != Draws::across_packs) {
+    if (known == Draws::in_packs ||
+        (usual && indices.stride == 1 && (indices.first | indices.step) % 4 == 0)) {
+      return Tile::for_each_pack(sites, [&](int u) {
+        unrolled.aligned<V / 4>(indices.first + u * indices.step,
+                                [&](int k, bool kept) { visit(u * V + k, kept); });
+      });
+    }
+  }
+  if constexpr (V > 1 && U % 4 == 0 && (Tile::across || !Tile::has_rows) && known != Draws::in_packs) {
+    if (known == Draws::across_packs ||
+        (usual && indices.step == 1 && (indices.first | indices.stride) % 4 == 0)) {
+      EPIFUSE_UNROLL
+      for (int k = 0; k < V; ++k) {
+        unrolled.aligned<U / 4>(indices.first + k * indices.stride,
+                                [&](int u, bool kept) { visit(u * V + k, kept); });
+      }
+      return;
+    }
+  }
+  if constexpr (known == Draws::anywhere) {
+    std::uint32_t flags = 0;
+    if (!context.template draw_together<Tile>(draw, indices, flags))
+      flags = draw_flags<V, U>(draw, indices, sites.count);
+    Tile::for_each_element(sites, [&](int i, int /*row*/) { visit(i, (flags >> i & 1U) != 0); });
+  }
 }
 
 }  // namespace epifuse::detail

@@ -31,6 +31,16 @@ EPIFUSE_FUNCTION void evaluate_any(unsigned algorithm, unsigned form, Real alpha
   }
 }
 
+template <int N, class Real>
+EPIFUSE_FUNCTION void activate_any(unsigned algorithm, Real alpha, Real beta, Real (&values)[N]) {
+  switch (static_cast<Algorithm>(algorithm)) {
+#define EPIFUSE_ROW(name, ...) \
+  case Algorithm::name: evaluate_all<Algorithm::name, Form::value>(alpha, beta, values); break;
+    EPIFUSE_ALGORITHMS(EPIFUSE_ROW)
+#undef EPIFUSE_ROW
+  }
+}
+
 template <class Tile, class Context>
 class Interpreter {
  public:
@@ -42,7 +52,16 @@ class Interpreter {
   /// Returns false if the pass ends at this step.
   EPIFUSE_FUNCTION bool run(const StepView& step) {
     const auto op = static_cast<Op>(step.header.op);
-    if (writes(op) && !is_row_step(op) && !context_.writes()) return true;
+    if (op == Op::store && !context_.writes()) return true;
+    if (op == Op::dropout) return operate_on_tile<Op::dropout, Tile>(step, sites_, registers_, context_);
+    if (op == Op::store_mask)
+      return operate_on_tile<Op::store_mask, Tile>(step, sites_, registers_, context_);
+    if constexpr (Tile::has_rows) {
+      if (is_tile_op(op)) return run_row_step(op, step);
+    }
+    if constexpr (has_short_cuts) {
+      if (take_short_cut(op, step)) return true;
+    }
     Real w[Tile::size];
     take_input(step, w);
     if (static_cast<Transform>(step.header.transform) != Transform::none) transform(step, w);
@@ -54,13 +73,11 @@ class Interpreter {
       EPIFUSE_ROW(sum)
       EPIFUSE_ROW(condition)
       EPIFUSE_ROW(select)
-      EPIFUSE_ROW(dropout)
       EPIFUSE_ROW(apply_mask)
 #undef EPIFUSE_ROW
-      case Op::store_mask: operate<Op::store_mask>(step, w); [[fallthrough]];
       case Op::store: store(step, w); break;
       default:
-        if constexpr (Tile::has_rows) return run_row_step(op, step, w);
+        if constexpr (Tile::has_rows) operate<Op::standardize>(step, w);
     }
     return true;
   }
@@ -69,7 +86,28 @@ class Interpreter {
   static constexpr int V = Tile::width;
   static constexpr int U = Tile::packs;
   using Values = Real[Tile::size];
-  using Raw = std::uint32_t[U][read_words(sizeof(Real), V)];
+  using Raw = std::uint32_t[U][pack_words(sizeof(Real) * V)];
+
+  /// The kernels that run most chains spend more code on the commonest steps.
+  static constexpr bool has_short_cuts = V > 1 && !Tile::has_rows && sizeof(Real) == 4;
+
+  /// Loads, activates or stores v where it is, with no copy through w.
+  EPIFUSE_FUNCTION bool take_short_cut(Op op, const StepView& step) {
+    const auto input = static_cast<Input>(step.header.input);
+    const auto transform = static_cast<Transform>(step.header.transform);
+    if (op == Op::assign && input == Input::value && transform == Transform::value) {
+      activate_any(step.header.algorithm,
+                   alpha_of<Real>(step, static_cast<Algorithm>(step.header.algorithm), false),
+                   step.constant<Real>(false, 1), registers_.v);
+    } else if (op == Op::assign && input == Input::tensor && transform == Transform::none) {
+      load(step, registers_.v);
+    } else if (op == Op::store && transform == Transform::none) {
+      store(step, registers_.v);
+    } else {
+      return false;
+    }
+    return true;
+  }
 
   template <class Visit>
   static EPIFUSE_FUNCTION void for_each_pack(const Visit& visit) {
@@ -80,30 +118,65 @@ class Interpreter {
   /// Calls visit(size) with the element size as a constant. Types of one size share the code that moves them.
   template <class Visit>
   static EPIFUSE_FUNCTION void visit_size(const StepView& step, const Visit& visit) {
-    const int size = size_of(step.type());
-    if (size == 2) {
+    const DataType type = step.type();
+    if (type == DataType::f16 || type == DataType::bf16) {
       visit(std::integral_constant<int, 2>{});
-    } else if (size == 1) {
-      visit(std::integral_constant<int, 1>{});
-    } else if (size == 4 || sizeof(Real) == 4) {
+    } else if (type == DataType::f32 || type == DataType::s32) {
       visit(std::integral_constant<int, 4>{});
-    } else if constexpr (sizeof(Real) == 8) {
-      visit(std::integral_constant<int, 8>{});
+    } else if (sizeof(Real) == 8 && type == DataType::f64) {
+      visit(std::integral_constant<int, sizeof(Real)>{});
+    } else {
+      visit(std::integral_constant<int, 1>{});
     }
+  }
+
+  /// Calls visit(tag) with a null pointer to the operand's type, which has this size.
+  template <int Size, class Visit>
+  static EPIFUSE_FUNCTION void visit_type_of_size(DataType type, const Visit& visit) {
+#define EPIFUSE_ROW(name, Type)                                            \
+  if constexpr (sizeof(Type) == Size) {                                    \
+    if (type == DataType::name) return visit(static_cast<Type*>(nullptr)); \
+  }
+    EPIFUSE_DATA_TYPES(EPIFUSE_ROW)
+#undef EPIFUSE_ROW
+    __builtin_unreachable();
+  }
+
+  template <int Size>
+  EPIFUSE_FUNCTION void read(const StepView& step, Raw& raw) const {
+    if (V > 1 && step.inner_stride() == 0) {
+      const auto packs = sites_.cursor(step, Size);
+      for_each_pack([&](int u) {
+        std::uint32_t element[pack_words(Size)];
+        read_pack<Size>(sites_.active(u), packs.at(u), element);
+        replicate<Size, V>(element, raw[u]);
+      });
+    } else {
+      typename Sites::template Reader<Size, false> reader;
+      reader.start(sites_, step);
+      for_each_pack([&](int u) {
+        EPIFUSE_UNROLL
+        for (int i = 0; i < pack_words(Size * V); ++i) raw[u][i] = reader.get(u)[i];
+      });
+    }
+  }
+
+  EPIFUSE_FUNCTION void load(const StepView& step, Values& values) const {
+    visit_size(step, [&](auto size) {
+      constexpr int bytes = decltype(size)::value;
+      Raw raw;
+      read<bytes>(step, raw);
+      visit_type_of_size<bytes>(step.type(), [&](auto* tag) {
+        for_each_pack(
+            [&](int u) { widen_pack<std::remove_pointer_t<decltype(tag)>, V>(raw[u], values + u * V); });
+      });
+    });
   }
 
   EPIFUSE_FUNCTION void take_input(const StepView& step, Values& w) const {
     const auto input = static_cast<Input>(step.header.input);
     if (input == Input::tensor) {
-      Raw raw = {};
-      visit_size(step, [&](auto size) {
-        sites_.template start_read<decltype(size)::value, false, U>(step, 0, raw);
-        for_each_pack(
-            [&](int u) { sites_.template finish_read<decltype(size)::value, false>(step, u, raw[u]); });
-      });
-      visit_operand_type<Real>(step.type(), [&](auto* tag) {
-        for_each_pack([&](int u) { widen_pack<std::remove_pointer_t<decltype(tag)>, V>(raw[u], w + u * V); });
-      });
+      load(step, w);
     } else if (input == Input::constant) {
       const Real constant = step.constant<Real>(false, 0);
       EPIFUSE_UNROLL
@@ -118,10 +191,11 @@ class Interpreter {
 #if !defined(EPIFUSE_DEVICE_PASS)
     if (static_cast<Transform>(step.header.transform) == Transform::functor) {
       const auto& functor = *static_cast<const HostFunctor*>(step.words[step.header.words - 1].address);
+      const auto count = static_cast<std::size_t>(sites_.count) * V;
       if constexpr (sizeof(Real) == 4) {
-        functor.f32(functor.object, w, w, Tile::size);
+        functor.f32(functor.object, w, w, count);
       } else {
-        functor.f64(functor.object, w, w, Tile::size);
+        functor.f64(functor.object, w, w, count);
       }
       return;
     }
@@ -146,37 +220,34 @@ class Interpreter {
   }
 
   template <Op op>
-  EPIFUSE_FUNCTION void operate(const StepView& step, Values& w) {
-    const PackOperation<op, Tile> operation(step, sites_);
+  EPIFUSE_FUNCTION void operate(const StepView& step, const Values& w) {
+    const PackOperation<op, Tile> operation(step);
     for_each_pack([&](int u) { operation(u, w + u * V, registers_); });
   }
 
   EPIFUSE_FUNCTION void store(const StepView& step, const Values& w) const {
-    Raw raw = {};
-    visit_operand_type<Real>(step.type(), [&](auto* tag) {
-      for_each_pack([&](int u) { narrow_pack<std::remove_pointer_t<decltype(tag)>, V>(w + u * V, raw[u]); });
-    });
     visit_size(step, [&](auto size) {
-      for_each_pack([&](int u) { sites_.template write<decltype(size)::value>(step, u, raw[u]); });
+      Raw raw;
+      visit_type_of_size<decltype(size)::value>(step.type(), [&](auto* tag) {
+        for_each_pack(
+            [&](int u) { narrow_pack<std::remove_pointer_t<decltype(tag)>, V>(w + u * V, raw[u]); });
+      });
+      const typename Sites::template Writer<decltype(size)::value> writer(sites_, step);
+      for_each_pack([&](int u) { writer.put(u, raw[u]); });
     });
   }
 
-  EPIFUSE_FUNCTION bool run_row_step(Op op, const StepView& step, Values& w) {
+  EPIFUSE_FUNCTION bool run_row_step(Op op, const StepView& step) {
     switch (op) {
-      case Op::normalize: operate<Op::normalize>(step, w); return true;
-      case Op::standardize: operate<Op::standardize>(step, w); return true;
-      case Op::column_sum:
-        operate<Op::column_sum>(step, w);
-        for_each_pack([&](int u) { add_to_columns<Tile>(sums_, u, w + u * V, sites_, context_); });
-        ++sums_;
-        return true;
 #define EPIFUSE_ROW(name) \
   case Op::name: return operate_on_tile<Op::name, Tile>(step, sites_, registers_, context_);
-        EPIFUSE_ROW(moments)
-        EPIFUSE_ROW(load_statistic)
-        EPIFUSE_ROW(store_statistic)
-        EPIFUSE_ROW(project)
-        EPIFUSE_ROW(block_scale)
+      EPIFUSE_ROW(moments)
+      EPIFUSE_ROW(load_statistic)
+      EPIFUSE_ROW(store_statistic)
+      EPIFUSE_ROW(column_sum)
+      EPIFUSE_ROW(normalize)
+      EPIFUSE_ROW(project)
+      EPIFUSE_ROW(block_scale)
 #undef EPIFUSE_ROW
       default: return true;
     }
@@ -184,13 +255,13 @@ class Interpreter {
 
   const Sites& sites_;
   Context& context_;
-  Registers<Tile> registers_ = {};
-  int sums_ = 0;
+  Registers<Tile> registers_;
 };
 
 /// The counterpart of StaticChain for a chain built at run time.
 struct InterpretedChain {
   using Functors = NoFunctors;
+  static constexpr bool interpreted = true;
   template <Op op>
   static constexpr bool may_hold = true;
   static constexpr int words = max_words;
@@ -198,22 +269,21 @@ struct InterpretedChain {
   template <class Tile, class Context>
   static EPIFUSE_FUNCTION void run(const FullDescriptor& descriptor, const Functors& /*functors*/,
                                    const typename Tile::Sites& sites, Context& context) {
-    if constexpr (Tile::packed) {
-      // Steps load one after another. This keeps the later ones from each waiting for memory in turn.
-      for (std::uint32_t streams = descriptor.streams; streams != 0; streams >>= 8) {
-        const StepView step(descriptor, static_cast<int>(streams & 255U));
-        EPIFUSE_UNROLL
-        for (int u = 0; u < Tile::packs; ++u) {
-          prefetch(sites.address(step, u, size_of(step.type()), true));
-        }
-      }
-    }
     Interpreter<Tile, Context> interpreter(sites, context);
     EPIFUSE_ROLLED
     for (int place = 0; place < descriptor.end;) {
       const StepView step(descriptor, place);
       if (!interpreter.run(step)) return;
       place += step.header.words;
+    }
+  }
+
+  template <class Sites>
+  static EPIFUSE_FUNCTION void prefetch(const FullDescriptor& descriptor, const Sites& sites) {
+    EPIFUSE_ROLLED
+    for (std::uint32_t streams = descriptor.streams; streams != 0; streams >>= 8) {
+      const StepView step(descriptor, static_cast<int>(streams & 255U) - 1);
+      sites.prefetch(step, size_of(step.type()));
     }
   }
 };

@@ -4,123 +4,15 @@
 #include <cstdint>
 #include <type_traits>
 
-#include <epifuse/core/storage.hpp>
+#include <epifuse/core/tile/memory.hpp>
 
 namespace epifuse::detail {
 
-constexpr EPIFUSE_FUNCTION int pack_words(int bytes) { return (bytes + 3) / 4; }
-
-/// The alignment that a pack of this many bytes needs to move whole.
-constexpr EPIFUSE_FUNCTION int pack_alignment(int bytes) { return bytes < 16 ? bytes : 16; }
-
-/// What one instruction moves.
-template <int Bytes>
-struct Chunk {
-#if defined(__HIP_DEVICE_COMPILE__)
-  using Vector = std::uint32_t __attribute__((ext_vector_type(pack_words(Bytes))));
-#else
-  struct alignas(Bytes < 4 ? 4 : Bytes) Vector {
-    std::uint32_t words[pack_words(Bytes)];
-    EPIFUSE_FUNCTION std::uint32_t& operator[](int i) { return words[i]; }
-  };
-#endif
-  using Type =
-      std::conditional_t<Bytes == 1, std::uint8_t, std::conditional_t<Bytes == 2, std::uint16_t, Vector>>;
-};
-
-// Compilers cannot see that an address read from a descriptor is in global memory, whose instructions are
-// cheaper than the generic ones. A `Streamed` access is to data that will not be needed again.
-template <bool Streamed, class T>
-EPIFUSE_FUNCTION T read_global(const char* address) {
-#if defined(__HIP_DEVICE_COMPILE__)
-  const auto* global = (const __attribute__((address_space(1))) T*)address;
-  return Streamed ? __builtin_nontemporal_load(global) : *global;
-#elif defined(__CUDA_ARCH__)
-  __builtin_assume(__isGlobal(address));
-  return *reinterpret_cast<const T*>(address);
-#else
-  T value;
-  __builtin_memcpy(&value, address, sizeof(T));
-  return value;
-#endif
-}
-
-template <bool Streamed, class T>
-EPIFUSE_FUNCTION void write_global(char* address, const T& value) {
-#if defined(__HIP_DEVICE_COMPILE__)
-  auto* global = (__attribute__((address_space(1))) T*)address;
-  if constexpr (Streamed) {
-    __builtin_nontemporal_store(value, global);
-  } else {
-    *global = value;
-  }
-#elif defined(__CUDA_ARCH__)
-  __builtin_assume(__isGlobal(address));
-  *reinterpret_cast<T*>(address) = value;
-#else
-  __builtin_memcpy(address, &value, sizeof(T));
-#endif
-}
-
-/// Asks for a line to be brought into the last-level cache, where the hardware can do that.
-EPIFUSE_FUNCTION void prefetch([[maybe_unused]] const char* address) {
-#if defined(__CUDA_ARCH__)
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
-#endif
-}
-
-template <int Bytes, bool Streamed = false>
-EPIFUSE_FUNCTION void read_pack(const char* address, std::uint32_t* raw) {
-  constexpr int step = pack_alignment(Bytes);
-  EPIFUSE_UNROLL
-  for (int done = 0; done < Bytes; done += step) {
-    auto chunk = read_global<Streamed, typename Chunk<step>::Type>(address + done);
-    if constexpr (step < 4) {
-      raw[0] = chunk;
-    } else {
-      EPIFUSE_UNROLL
-      for (int i = 0; i < step / 4; ++i) raw[done / 4 + i] = chunk[i];
-    }
-  }
-}
-
-template <int Bytes, bool Streamed = false>
-EPIFUSE_FUNCTION void write_pack(char* address, const std::uint32_t* raw) {
-  constexpr int step = pack_alignment(Bytes);
-  using Type = typename Chunk<step>::Type;
-  EPIFUSE_UNROLL
-  for (int done = 0; done < Bytes; done += step) {
-    Type chunk;
-    if constexpr (step < 4) {
-      chunk = static_cast<Type>(raw[0]);
-    } else {
-      EPIFUSE_UNROLL
-      for (int i = 0; i < step / 4; ++i) chunk[i] = raw[done / 4 + i];
-    }
-    write_global<Streamed>(address + done, chunk);
-  }
-}
-
-/// Reads element k of a pack whose words start as zeros.
+/// Element k of a pack, as a pack of its own whose spare bits are not defined.
 template <int Size>
-EPIFUSE_FUNCTION void read_element(const char* address, std::uint32_t* raw, int k) {
-  if constexpr (Size >= 4) {
-    read_pack<Size>(address, raw + k * Size / 4);
-  } else {
-    std::uint32_t bits = 0;
-    read_pack<Size>(address, &bits);
-    raw[k * Size / 4] |= bits << (k * Size % 4 * 8);
-  }
-}
-
-template <int Size>
-EPIFUSE_FUNCTION void write_element(char* address, const std::uint32_t* raw, int k) {
-  if constexpr (Size >= 4) {
-    write_pack<Size>(address, raw + k * Size / 4);
-  } else {
-    const std::uint32_t bits = raw[k * Size / 4] >> (k * Size % 4 * 8);
-    write_pack<Size>(address, &bits);
-  }
+EPIFUSE_FUNCTION void extract_element(const std::uint32_t* raw, int k, std::uint32_t* element) {
+  EPIFUSE_UNROLL
+  for (int i = 0; i < pack_words(Size); ++i) element[i] = raw[k * Size / 4 + i] >> (k * Size % 4 * 8);
 }
 
 /// Copies one element into every place of a pack.
@@ -173,6 +65,29 @@ EPIFUSE_FUNCTION void narrow_pack(const Real* values, std::uint32_t* raw) {
     }
   } else
 #endif
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 890
+      if constexpr ((std::is_same_v<T, Float8E4M3> || std::is_same_v<T, Float8E5M2>) && V >= 4) {
+    // The instruction stops at the largest finite value. An overflow is the pattern after that.
+    EPIFUSE_UNROLL
+    for (int k = 0; k < V; k += 2) {
+      const float pair[2] = {round_to_odd(values[k]), round_to_odd(values[k + 1])};
+      std::uint16_t bits;
+      if constexpr (std::is_same_v<T, Float8E4M3>) {
+        asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(bits) : "f"(pair[1]), "f"(pair[0]));
+      } else {
+        asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %2;" : "=h"(bits) : "f"(pair[1]), "f"(pair[0]));
+      }
+      std::uint32_t word = k % 4 == 0 ? bits : raw[k / 4] | std::uint32_t{bits} << 16;
+      EPIFUSE_UNROLL
+      for (int i = 0; i < 2; ++i) {
+        const float magnitude = __builtin_fabsf(pair[i]);
+        if (std::is_same_v<T, Float8E4M3> ? magnitude > 464 : magnitude >= 61440)
+          word += 1U << (k + i) % 4 * 8;
+      }
+      raw[k / 4] = word;
+    }
+  } else
+#endif
   {
     EPIFUSE_UNROLL
     for (int k = 0; k < V; ++k) {
@@ -190,6 +105,22 @@ EPIFUSE_FUNCTION void narrow_pack(const Real* values, std::uint32_t* raw) {
       }
     }
   }
+}
+
+template <class T, class Real>
+EPIFUSE_FUNCTION Real read_element(bool wanted, const char* address) {
+  std::uint32_t raw[pack_words(sizeof(T))];
+  read_pack<sizeof(T)>(wanted, address, raw);
+  Real value;
+  widen_pack<T, 1>(raw, &value);
+  return value;
+}
+
+template <class T, class Real>
+EPIFUSE_FUNCTION void write_element(bool wanted, char* address, Real value) {
+  std::uint32_t raw[pack_words(sizeof(T))];
+  narrow_pack<T, 1>(&value, raw);
+  write_pack<sizeof(T)>(wanted, address, raw);
 }
 
 /// Calls `function` with a null T*, for a type that an operand can have when the arithmetic is Real.

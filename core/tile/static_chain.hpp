@@ -1,7 +1,8 @@
 // Runs a chain whose Signature is known at compile time over one tile.
 //
-// All streamed operands are requested first, then dropout is drawn while they travel. The steps then run pack
-// by pack, which keeps few values alive, and stop for the whole tile only where a row must come together.
+// All streamed operands are requested first. Then each step runs over the whole tile, so that what is known
+// only at run time, such as whether an optional step is there or how an operand broadcasts, costs one branch
+// a tile.
 #pragma once
 
 #include <utility>
@@ -40,153 +41,212 @@ struct SlotInfo {
   static constexpr DataType type = code.type;
   static constexpr int size = size_of(code.type);
   static constexpr bool with_operand = has_operand(code);
-  static constexpr bool optional = Signature::slots[I].optional;
   static constexpr bool streamed = Signature::slots[I].streamed;
+  static constexpr bool or_f32 = Signature::slots[I].or_f32;
+  /// Dropout reads its scalars first, so that no branch parts it from the step before.
+  static constexpr bool draws_early = op == Op::dropout && !Signature::slots[I].optional;
   static constexpr int place = [] {
     int words = 0;
     for (int i = 0; i < I; ++i) words += words_of(Signature::slots[i].code);
     return words;
   }();
-  /// The first slot from here on that needs the whole tile.
-  static constexpr int run_end = [] {
-    int i = I;
-    while (i < Signature::size && !is_tile_op(Signature::slots[i].code.op)) ++i;
-    return i;
+
+  static constexpr std::uint32_t absent_bit = [] {
+    int before = 0;
+    for (int i = 0; i < I; ++i) before += Signature::slots[i].optional ? 1 : 0;
+    return Signature::slots[I].optional ? 1U << before : 0U;
   }();
 
-  static EPIFUSE_FUNCTION bool present(const StepView& step) { return !optional || step.header.present; }
+  template <class Descriptor>
+  static EPIFUSE_FUNCTION bool present(const Descriptor& descriptor) {
+    return (descriptor.absent & absent_bit) == 0;
+  }
 };
 
-/// The raw packs of a slot's input.
-template <class Info, class Tile, bool Reads = Info::input == Input::tensor>
+/// What a slot does before any step runs, so that its loads are under way.
+template <class Info, class Tile>
 struct SlotInput {
-  static constexpr bool early = Info::streamed || !Tile::has_rows;
-  std::uint32_t raw[Tile::packs][read_words(Info::size, Tile::width)];
+  template <class Descriptor>
+  EPIFUSE_FUNCTION SlotInput(const Descriptor& /*descriptor*/, const typename Tile::Sites& /*sites*/) {}
+};
 
-  EPIFUSE_FUNCTION SlotInput(const StepView& step, const typename Tile::Sites& sites) {
-    if (early && Info::present(step))
-      sites.template start_read<Info::size, Info::streamed, Tile::packs>(step, 0, raw);
-  }
+template <class Info, class Tile>
+  requires(Info::streamed)
+struct SlotInput<Info, Tile> {
+  typename Tile::Sites::template Reader<Info::size> reader;
 
-  EPIFUSE_FUNCTION void read_late(const StepView& step, const typename Tile::Sites& sites, int u) {
-    if (!Info::present(step)) return;
-    if constexpr (!early) sites.template start_read<Info::size, false, 1>(step, u, raw);
-    sites.template finish_read<Info::size, Info::streamed>(step, u, raw[u]);
+  template <class Descriptor>
+  EPIFUSE_FUNCTION SlotInput(const Descriptor& descriptor, const typename Tile::Sites& sites) {
+    if (Info::present(descriptor)) reader.start(sites, StepView(descriptor, Info::place));
   }
 };
 
 template <class Info, class Tile>
-struct SlotInput<Info, Tile, false> {
-  EPIFUSE_FUNCTION SlotInput(const StepView& /*step*/, const typename Tile::Sites& /*sites*/) {}
-  EPIFUSE_FUNCTION void read_late(const StepView& /*step*/, const typename Tile::Sites& /*sites*/,
-                                  int /*u*/) {}
+  requires(Info::op == Op::load_statistic)
+struct SlotInput<Info, Tile> {
+  GivenStatistic<Tile> given;
+
+  template <class Descriptor>
+  EPIFUSE_FUNCTION SlotInput(const Descriptor& descriptor, const typename Tile::Sites& sites) {
+    if (Info::present(descriptor)) given.start(StepView(descriptor, Info::place), sites);
+  }
 };
 
-struct NoFormula {
-  template <class Real>
-  EPIFUSE_FUNCTION NoFormula(Real /*alpha*/, Real /*beta*/) {}
-};
-
-/// A slot's formula and operation, with their loop-invariant work done.
 template <class Info, class Tile>
-struct SlotWork {
+  requires(Info::draws_early)
+struct SlotInput<Info, Tile> {
+  Dropout<Tile> dropout;
+
+  template <class Descriptor>
+  EPIFUSE_FUNCTION SlotInput(const Descriptor& descriptor, const typename Tile::Sites& /*sites*/)
+      : dropout(StepView(descriptor, Info::place)) {}
+};
+
+/// Reads an operand that is probably in cache, each distinct element of the tile once. Calls
+/// transform(value, u) on it, and then visit(u, pack) for the packs.
+template <class T, class Tile, class Function, class Visit>
+EPIFUSE_FUNCTION void read_cached(const StepView& step, const typename Tile::Sites& sites,
+                                  const Function& transform, const Visit& visit) {
   using Real = typename Tile::Real;
-  static constexpr bool builtin = is_builtin(Info::transform);
-  std::conditional_t<builtin, scalar::Formula<Info::algorithm, Real>, NoFormula> formula;
-  PackOperation<Info::op, Tile> operation;
-
-  EPIFUSE_FUNCTION SlotWork(const StepView& step, const typename Tile::Sites& sites)
-      : formula(builtin ? alpha_of<Real>(step, Info::algorithm, Info::with_operand) : 0,
-                builtin ? step.constant<Real>(Info::with_operand, 1) : 0),
-        operation(step, sites) {}
-};
+  constexpr int V = Tile::width;
+  constexpr int bytes = sizeof(T) * V;
+  const auto packs = sites.cursor(step, sizeof(T));
+  const auto widen = [&](const std::uint32_t* raw, int u, Real* w) {
+    widen_pack<T, V>(raw, w);
+    EPIFUSE_UNROLL
+    for (int k = 0; k < V; ++k) w[k] = transform(w[k], u);
+  };
+  if (V > 1 && step.inner_stride() == 0) {
+    Tile::for_each_pack(sites, [&](int u) {
+      const Real value = transform(read_element<T, Real>(sites.active(u), packs.at(u)), u);
+      Real w[V];
+      EPIFUSE_UNROLL
+      for (int k = 0; k < V; ++k) w[k] = value;
+      visit(u, w);
+    });
+  } else if (Tile::holding != Holding::one_row && !Tile::across && packs.step == 0) {
+    std::uint32_t raw[pack_words(bytes)];
+    read_pack<bytes>(sites.active(0), packs.first, raw);
+    Real w[V];
+    widen(raw, 0, w);
+    Tile::for_each_pack(sites, [&](int u) { visit(u, w); });
+  } else {
+    Tile::for_each_pack(sites, [&](int u) {
+      std::uint32_t raw[pack_words(bytes)];
+      read_pack<bytes>(sites.active(u), packs.at(u), raw);
+      Real w[V];
+      widen(raw, u, w);
+      visit(u, w);
+    });
+  }
+}
 
 template <class Signature, class Tile, class Descriptor, class Functors, class Context, class Indices>
 class UnrolledChain;
 
 template <class Signature, class Tile, class Descriptor, class Functors, class Context, int... I>
 class UnrolledChain<Signature, Tile, Descriptor, Functors, Context, std::integer_sequence<int, I...>>
-    : SlotInput<SlotInfo<Signature, I>, Tile>..., SlotWork<SlotInfo<Signature, I>, Tile>... {
+    : SlotInput<SlotInfo<Signature, I>, Tile>... {
  public:
   using Real = typename Tile::Real;
   using Sites = typename Tile::Sites;
 
   EPIFUSE_FUNCTION UnrolledChain(const Descriptor& descriptor, const Functors& functors, const Sites& sites,
                                  Context& context)
-      : SlotInput<SlotInfo<Signature, I>, Tile>(StepView(descriptor, SlotInfo<Signature, I>::place),
-                                                sites)...,
-        SlotWork<SlotInfo<Signature, I>, Tile>(StepView(descriptor, SlotInfo<Signature, I>::place), sites)...,
+      : SlotInput<SlotInfo<Signature, I>, Tile>(descriptor, sites)...,
         descriptor_(descriptor),
         functors_(functors),
         sites_(sites),
         context_(context) {}
 
-  template <int First>
-  EPIFUSE_FUNCTION void run_from() {
-    if constexpr (First < Signature::size) {
-      using Info = SlotInfo<Signature, First>;
-      if constexpr (Info::run_end == First) {
-        const StepView step(descriptor_, Info::place);
-        if (Info::present(step) && !operate_on_tile<Info::op, Tile>(step, sites_, registers_, context_))
-          return;
-        run_from<First + 1>();
-      } else {
-        EPIFUSE_UNROLL
-        for (int u = 0; u < Tile::packs; ++u) {
-          // Values that outlive a branch cost registers, so only the last run skips packs that do not exist.
-          if (Tile::has_rows && Info::run_end == Signature::size && !sites_.active(u)) continue;
-          (read_late < I, First <= I && I<Info::run_end>(u), ...);
-          (run_slot < I, First <= I && I<Info::run_end>(u), ...);
-        }
-        run_from<Info::run_end>();
-      }
-    }
-  }
+  EPIFUSE_FUNCTION void run() { static_cast<void>((run_slot<I>() && ...)); }
 
  private:
   static constexpr int V = Tile::width;
 
-  template <int Index, bool Wanted>
-  EPIFUSE_FUNCTION void read_late([[maybe_unused]] int u) {
-    using Info = SlotInfo<Signature, Index>;
-    if constexpr (Wanted) SlotInput<Info, Tile>::read_late(StepView(descriptor_, Info::place), sites_, u);
-  }
-
-  /// How many column sums the call has before slot `Index`.
+  /// Returns false if the pass ends here.
   template <int Index>
-  EPIFUSE_FUNCTION int sums_before() const {
-    return (int{I < Index && SlotInfo<Signature, I>::op == Op::column_sum &&
-                SlotInfo<Signature, I>::present(StepView(descriptor_, SlotInfo<Signature, I>::place))} +
-            ...);
-  }
-
-  template <int Index, bool Wanted>
-  EPIFUSE_FUNCTION void run_slot([[maybe_unused]] int u) {
-    if constexpr (Wanted) {
-      using Info = SlotInfo<Signature, Index>;
-      const StepView step(descriptor_, Info::place);
-      if (!Info::present(step) || (writes(Info::op) && !context_.writes())) return;
-      const SlotWork<Info, Tile>& work = *this;
-      Real w[V];
-      if constexpr (Info::input == Input::tensor)
-        widen_pack<Storage<Info::type>, V>(SlotInput<Info, Tile>::raw[u], w);
-      EPIFUSE_UNROLL
-      for (int k = 0; k < V; ++k) {
-        if constexpr (Info::input == Input::value) w[k] = registers_.v[u * V + k];
-        if constexpr (Info::input == Input::constant) w[k] = step.constant<Real>(false, 0);
-        if constexpr (is_builtin(Info::transform))
-          w[k] = work.formula.template evaluate<static_cast<Form>(Info::transform)>(w[k]);
-        if constexpr (Info::transform == Transform::functor)
-          w[k] = static_cast<Real>(functor_at<Index>(functors_)(w[k]));
-      }
-      work.operation(u, w, registers_);
-      if constexpr (stores_elements(Info::op)) {
+  EPIFUSE_FUNCTION bool run_slot() {
+    using Info = SlotInfo<Signature, Index>;
+    const StepView step(descriptor_, Info::place);
+    if (!Info::present(descriptor_)) return true;
+    if constexpr (Info::draws_early) {
+      constexpr bool flags = Signature::template count<Op::store_mask> != 0;
+      SlotInput<Info, Tile>::dropout.template apply<flags>(step, sites_, registers_, context_);
+      return true;
+    } else if constexpr (Info::op == Op::load_statistic) {
+      SlotInput<Info, Tile>::given.apply(step, registers_);
+      return true;
+    } else if constexpr (is_tile_op(Info::op)) {
+      return operate_on_tile<Info::op, Tile>(step, sites_, registers_, context_);
+    } else if constexpr (Info::op == Op::store) {
+      if (!context_.writes()) return true;
+      const typename Sites::template Writer<Info::size> writer(sites_, step);
+      for_each_input<Index>(step, [&](int u, const Real* w) {
         std::uint32_t raw[pack_words(Info::size * V)];
         narrow_pack<Storage<Info::type>, V>(w, raw);
-        sites_.template write<Info::size>(step, u, raw);
+        writer.put(u, raw);
+      });
+      writer.finish();
+      return true;
+    } else {
+      const PackOperation<Info::op, Tile> operation(step);
+      for_each_input<Index>(step, [&](int u, const Real* w) { operation(u, w, registers_); });
+      return true;
+    }
+  }
+
+  /// The slot's transform, as a function of a value and the pack that it belongs to.
+  template <int Index>
+  EPIFUSE_FUNCTION auto transform_of([[maybe_unused]] const StepView& step) const {
+    using Info = SlotInfo<Signature, Index>;
+    if constexpr (is_builtin(Info::transform)) {
+      const scalar::Formula<Info::algorithm, Real> formula(
+          alpha_of<Real>(step, Info::algorithm, Info::with_operand),
+          step.constant<Real>(Info::with_operand, 1));
+      return [formula](Real w, int /*u*/) {
+        return formula.template evaluate<static_cast<Form>(Info::transform)>(w);
+      };
+    } else if constexpr (Info::transform == Transform::functor) {
+      // A user's functor sees only the caller's data.
+      return [this](Real w, int u) {
+        return sites_.active(u) ? static_cast<Real>(functor_at<Index>(functors_)(w)) : w;
+      };
+    } else {
+      return [](Real w, int /*u*/) { return w; };
+    }
+  }
+
+  /// Calls visit(u, w) with each pack of the slot's input, transformed.
+  template <int Index, class Visit>
+  EPIFUSE_FUNCTION void for_each_input(const StepView& step, const Visit& visit) {
+    using Info = SlotInfo<Signature, Index>;
+    const auto transform = transform_of<Index>(step);
+    if constexpr (Info::input == Input::tensor && !Info::streamed) {
+      if constexpr (Info::or_f32) {
+        if (step.type() == DataType::f32) return read_cached<float, Tile>(step, sites_, transform, visit);
       }
-      if constexpr (Info::op == Op::column_sum)
-        add_to_columns<Tile>(sums_before<Index>(), u, w, sites_, context_);
+      read_cached<Storage<Info::type>, Tile>(step, sites_, transform, visit);
+    } else {
+      if constexpr (Info::streamed) SlotInput<Info, Tile>::reader.wait(sites_, step);
+      Tile::for_each_pack(sites_, [&](int u) {
+        Real w[V];
+        take_input<Info>(step, u, w);
+        EPIFUSE_UNROLL
+        for (int k = 0; k < V; ++k) w[k] = transform(w[k], u);
+        visit(u, w);
+      });
+    }
+  }
+
+  template <class Info>
+  EPIFUSE_FUNCTION void take_input([[maybe_unused]] const StepView& step, int u, Real* w) {
+    if constexpr (Info::streamed) {
+      widen_pack<Storage<Info::type>, V>(SlotInput<Info, Tile>::reader.get(u), w);
+    } else {
+      EPIFUSE_UNROLL
+      for (int k = 0; k < V; ++k)
+        w[k] = Info::input == Input::constant ? step.constant<Real>(false, 0) : registers_.v[u * V + k];
     }
   }
 
@@ -197,11 +257,12 @@ class UnrolledChain<Signature, Tile, Descriptor, Functors, Context, std::integer
   Registers<Tile> registers_;
 };
 
-/// What a kernel needs of a kind of chain: its argument types, the ops it may hold, and `run`.
+/// What a kernel needs of a kind of chain: its argument types, the ops it may hold, `prefetch` and `run`.
 template <class SignatureType, class FunctorsType = NoFunctors>
 struct StaticChain {
   using Signature = SignatureType;
   using Functors = FunctorsType;
+  static constexpr bool interpreted = false;
   template <Op op>
   static constexpr bool may_hold = Signature::template count<op> > 0;
 
@@ -219,7 +280,25 @@ struct StaticChain {
     UnrolledChain<Signature, Tile, Descriptor<words>, Functors, Context,
                   std::make_integer_sequence<int, Signature::size>>
         chain(descriptor, functors, sites, context);
-    chain.template run_from<0>();
+    chain.run();
+  }
+
+  /// Asks for the streamed operands of a tile that some thread will run later.
+  template <class Sites>
+  static EPIFUSE_FUNCTION void prefetch(const Descriptor<words>& descriptor, const Sites& sites) {
+    prefetch_from<0>(descriptor, sites);
+  }
+
+ private:
+  template <int I, class Sites>
+  static EPIFUSE_FUNCTION void prefetch_from([[maybe_unused]] const Descriptor<words>& descriptor,
+                                             [[maybe_unused]] const Sites& sites) {
+    if constexpr (I < Signature::size) {
+      using Info = SlotInfo<Signature, I>;
+      const StepView step(descriptor, Info::place);
+      if (Info::streamed && Info::present(descriptor)) sites.prefetch(step, Info::size);
+      prefetch_from<I + 1>(descriptor, sites);
+    }
   }
 };
 

@@ -24,44 +24,96 @@ constexpr int natural_width() {
   return 16 / widest;
 }
 
+/// The tile for a chain: with dropout, the one whose Philox calls lie as `D` says, if packs are wide enough.
+template <class Chain, class Base, Draws D>
+using TileFor = std::conditional_t<Chain::template may_hold<Op::dropout> &&
+                                       (D == Draws::in_packs ? Base::width : Base::packs) % 4 == 0,
+                                   DrawingTile<Base, D>, Base>;
+
+template <class Chain, class... Tiles>
+void add_hip_kernels(CompiledChain& table) {
+  const auto add = [&]<class Tile>() {
+    if constexpr (Tile::has_rows) {
+      table.kernels.push_back(hip::row_entry<Chain, Tile>());
+    } else {
+      table.kernels.push_back(hip::map_entry<Chain, Tile>());
+    }
+  };
+  (add.template operator()<Tiles>(), ...);
+}
+
+template <class Chain, class... Tiles>
+void add_kokkos_kernels(CompiledChain& table) {
+  (table.kokkos.push_back(kokkos_entry<DefaultSpace, Chain, Tiles>()), ...);
+}
+
 template <class Chain, class Real, int... Width>
-void add_other_widths(CompiledChain& table, std::integer_sequence<int, Width...> /*widths*/) {
-  constexpr int natural = natural_width<typename Chain::Signature>();
+void add_other_widths(CompiledChain& table) {
   const auto add = [&]<int V>() {
-    if constexpr (V != natural)
-      table.kernels.push_back(hip::map_entry < Chain, Tile<Real, V, V<8 ? 4 : 16 / V, true>>());
+    using Packs = Tile<Real, V, (V < 8 ? 4 : 16 / V)>;
+    if constexpr (V != natural_width<typename Chain::Signature>())
+      add_hip_kernels<Chain, TileFor<Chain, Packs, Draws::in_packs>>(table);
   };
   (add.template operator()<Width>(), ...);
+}
+
+template <class Chain, class Real, bool FullGrid>
+void add_map_kernels(CompiledChain& table) {
+  constexpr int V = natural_width<typename Chain::Signature>();
+  constexpr bool drops = Chain::template may_hold<Op::dropout>;
+  // Four packs on consecutive lines share the Philox calls of column-major data.
+  using Base = Tile<Real, V, drops ? 4 : 2>;
+  using Packs = TileFor<Chain, Base, Draws::in_packs>;
+  add_hip_kernels<Chain, Packs>(table);
+  add_kokkos_kernels<Chain, Packs>(table);
+  if constexpr (drops && V % 4 == 0) {
+    add_hip_kernels<Chain, DrawingTile<Base, Draws::across_packs>,
+                    DrawingTile<Tile<Real, V, 2>, Draws::in_packs>>(table);  // TEMP
+    add_kokkos_kernels<Chain, DrawingTile<Base, Draws::across_packs>>(table);
+  }
+  add_hip_kernels<Chain, Tile<Real, 1, 4 * V>>(table);
+  if constexpr (FullGrid) add_other_widths<Chain, Real, 16, 8, 4, 2>(table);
+  if constexpr (Chain::Signature::has_functor) add_kokkos_kernels<Chain, UniversalTile<Real>>(table);
+}
+
+template <class Chain, class Real>
+void add_row_kernels(CompiledChain& table) {
+  constexpr int V = natural_width<typename Chain::Signature>();
+  // Across the lines each lane costs a reduction, so packs are at most four wide.
+  constexpr int lanes = V < 4 ? V : 4;
+  constexpr int elements = 128 / sizeof(Real);
+  // An mx block is a short row, and splits the last axis, which leaves a bias nested.
+  constexpr bool blocks = Chain::template may_hold<Op::block_scale>;
+  using Short = TileFor<Chain, Tile<Real, V, 4, Holding::row_a_pack, blocks>, Draws::in_packs>;
+  using Along = TileFor<Chain, Tile<Real, V, 4, Holding::one_row, blocks>, Draws::in_packs>;
+  using Across = Tile<Real, lanes, 8, Holding::row_a_lane, blocks>;
+  add_hip_kernels<Chain, Short, Along>(table);
+  // A tile twice as tall halves the cost of its reductions, where there are registers for it and no flags.
+  if constexpr (Chain::template may_hold<Op::moments> && !Chain::template may_hold<Op::dropout> &&
+                !Chain::template may_hold<Op::condition>) {
+    add_hip_kernels<Chain, Tile<Real, lanes, 16, Holding::row_a_lane>>(table);
+  }
+  add_hip_kernels<Chain, TileFor<Chain, Across, Draws::across_packs>>(table);
+  if constexpr (!blocks) {
+    add_hip_kernels<Chain, hip::StagedTile<Real, elements, Staging::long_rows>,
+                    hip::StagedTile<Real, elements, Staging::any_rows>>(table);
+  }
+  add_hip_kernels<Chain, Tile<Real, 1, elements, Holding::one_row>,
+                  Tile<Real, 1, elements, Holding::row_a_lane>>(table);
+  add_kokkos_kernels<Chain, Along, Across>(table);
+  if constexpr (Chain::Signature::has_functor)
+    add_kokkos_kernels<Chain, UniversalTile<Real, Holding::one_row>,
+                       UniversalTile<Real, Holding::row_a_lane>>(table);
 }
 
 template <class Signature, class Real, bool FullGrid = false, class Functors = NoFunctors>
 CompiledChain compile_chain() {
   using Chain = StaticChain<Signature, Functors>;
-  [[maybe_unused]] constexpr Orientation along = Orientation::along;
-  [[maybe_unused]] constexpr Orientation across = Orientation::across;
-  constexpr int V = natural_width<Signature>();
   CompiledChain table{{{Signature::slots, Signature::size}, sizeof(Real) == 8, Chain::words, {}}, {}};
   if constexpr (Signature::has_rows) {
-    table.kernels = {hip::row_entry<Chain, Tile<Real, V, 4, true, along>>(),
-                     hip::row_entry<Chain, Tile<Real, V, 4, false, along>>(),
-                     hip::row_entry<Chain, Tile<Real, V, 4, true, across>>(),
-                     hip::row_entry<Chain, Tile<Real, V, 4, false, across>>()};
-    table.kokkos = {kokkos_entry<DefaultSpace, Chain, Tile<Real, V, 2, true, along>>()};
-    if constexpr (Signature::has_functor) {
-      table.kokkos.push_back(kokkos_entry<DefaultSpace, Chain, UniversalTile<Real, along>>());
-      table.kokkos.push_back(kokkos_entry<DefaultSpace, Chain, UniversalTile<Real, across>>());
-    }
+    add_row_kernels<Chain, Real>(table);
   } else {
-    table.kernels = {hip::map_entry<Chain, Tile<Real, V, 2, true>>()};
-    if constexpr (Signature::template count<Op::dropout> > 0 || FullGrid)
-      table.kernels.push_back(hip::map_entry<Chain, Tile<Real, V, 4, true>>());
-    if constexpr (FullGrid) table.kernels.push_back(hip::map_entry<Chain, Tile<Real, V, 1, true>>());  // TEMP
-    table.kernels.push_back(hip::map_entry<Chain, Tile<Real, V, 2, false>>());
-    if constexpr (FullGrid)
-      add_other_widths<Chain, Real>(table, std::integer_sequence<int, 16, 8, 4, 2, 1>{});
-    table.kokkos = {kokkos_entry<DefaultSpace, Chain, Tile<Real, V, 2, true>>()};
-    if constexpr (Signature::has_functor)
-      table.kokkos.push_back(kokkos_entry<DefaultSpace, Chain, UniversalTile<Real, Orientation::none>>());
+    add_map_kernels<Chain, Real, FullGrid>(table);
   }
   return table;
 }

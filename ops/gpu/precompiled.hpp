@@ -14,7 +14,9 @@ struct CommonChains {
     return {{op, Input::tensor, Type, transform, algorithm}, true};
   }
   static constexpr Slot optional(Slot slot) { return {slot.code, slot.streamed, true}; }
-  static constexpr Slot per_column(Op op) { return {{op, Input::tensor, Type}, false, true}; }
+  static constexpr Slot per_column(Op op) {
+    return {{op, Input::tensor, Type}, false, true, size_of(Type) == 2};
+  }
   static constexpr Slot bare(Op op, DataType type = DataType::none) { return {{op, Input::value, type}}; }
   static constexpr Slot activation(Algorithm algorithm) {
     return {{Op::assign, Input::value, DataType::none, Transform::value, algorithm}};
@@ -48,9 +50,12 @@ struct CommonChains {
 #define EPIFUSE_ROW(name, ...) add_activation<Algorithm::name>(chains);
     EPIFUSE_ALGORITHMS(EPIFUSE_ROW)
 #undef EPIFUSE_ROW
-    chains.push_back(between<false>(Signature<per_column(Op::add)>{}, Dropout{}));
-    chains.push_back(
-        between<false>(Signature<per_column(Op::add), activation(Algorithm::gelu_tanh)>{}, Dropout{}));
+    using Bias = Signature<per_column(Op::add)>;
+    using Gelu = Signature<activation(Algorithm::gelu_tanh)>;
+    using Drop = Signature<bare(Op::dropout)>;
+    chains.push_back(between<false>(Bias{}, Dropout{}));
+    chains.push_back(between<false>(Bias{}, Gelu{}, Drop{}));
+    chains.push_back(between<false>(Bias{}, Gelu{}, Drop{}, Signature<bare(Op::store_mask, DataType::u8)>{}));
     return chains;
   }
 

@@ -81,21 +81,13 @@ class GpuJob {
     for (const CompiledChain* chain : chains_) {
       if (chain == nullptr) continue;
       for (const auto& kernel : chain->kokkos) {
-        // A packed row kernel would make a row's bits depend on its alignment.
-        if (program_.reproducible && kernel.tile.packed && kernel.tile.orientation != Orientation::none)
-          continue;
-        if (fits(program_, chain->slots, kernel.tile)) return run_kokkos(*chain, kernel);
+        if (fits(program_, chain->slots, kernel.tile, device_.wave)) return run_kokkos(*chain, kernel);
       }
     }
   }
 
  private:
-  const char* hip_refusal() const {
-    const Geometry& geometry = program_.geometry;
-    if (geometry.orientation == Orientation::along && geometry.depth > 1)
-      return "a row's axes do not merge into one stride";
-    return "its column sums do not fit in shared memory";
-  }
+  static const char* hip_refusal() { return "its column sums do not fit in shared memory"; }
 
   static const char* kind_of(const CompiledChain& chain) {
     return chain.slots.empty() ? "the chain is interpreted" : "the kernel is compiled for this chain";
@@ -153,7 +145,7 @@ class GpuJob {
   void run_kokkos(const CompiledChain& chain, const KokkosKernel<DefaultSpace>& kernel) {
     if (!options_.configuration.empty() && options_.configuration != "kokkos")
       job_.refuse_configuration({"kokkos"});
-    const std::size_t bytes = kokkos_workspace_bytes(program_, kernel.tile);
+    const std::size_t bytes = kokkos_workspace_bytes(program_, kernel.tile, false);
     FullDescriptor descriptor;
     encode(program_, chain.slots, chain.words, descriptor);
     if (job_.route != nullptr) {
