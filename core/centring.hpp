@@ -19,8 +19,9 @@ struct Centring {
   Real shift = 0;
   Real variance = 0;
 
-  EPIFUSE_FUNCTION void add(Real value, Real* sums) const {
-    const Real distance = multiply_add(value, scale, -centre * scale);
+  /// `first` says, as a constant, that neither the centre nor the scale has moved.
+  EPIFUSE_FUNCTION void add(Real value, Real* sums, bool first = false) const {
+    const Real distance = first ? value : multiply_add(value, scale, -centre * scale);
     sums[0] += distance;
     sums[1] = multiply_add(distance, distance, sums[1]);
   }
@@ -86,7 +87,7 @@ struct Centring {
   }
 };
 
-/// Measures R rows, and hands them to `finish`. `average(rows, sums)` fills two values a row, by
+/// Measures R rows, and hands them to `finish`. `average(rows, sums, first)` fills two values a row, by
 /// `Centring::add` over all its elements and divided by its length. `any(condition)` joins the threads that
 /// must go through `average` together. With `Peeled` the first pass is code of its own, free of the centre
 /// and the scale.
@@ -94,14 +95,14 @@ template <int R, class Real, bool Peeled, class Average, class Any, class Finish
 EPIFUSE_FUNCTION void measure_rows(bool centred, Real epsilon, const Average& average, const Any& any,
                                    const Finish& finish) {
   Centring<Real> rows[R];
-  const auto sum = [&] {
+  const auto sum = [&](bool first) {
     Real sums[2 * R] = {};
-    average(rows, sums);
+    average(rows, sums, first);
     EPIFUSE_UNROLL
     for (int r = 0; r < R; ++r) rows[r].take(sums + 2 * r, centred);
   };
   if constexpr (Peeled) {
-    sum();
+    sum(true);
     bool plain = true;
     EPIFUSE_UNROLL
     for (int r = 0; r < R; ++r) plain &= rows[r].is_plain(epsilon);
@@ -117,7 +118,7 @@ EPIFUSE_FUNCTION void measure_rows(bool centred, Real epsilon, const Average& av
       for (int r = 0; r < R; ++r) again |= rows[r].improve(epsilon);
       if (!any(again)) break;
     }
-    sum();
+    sum(false);
   }
   finish(rows);
 }

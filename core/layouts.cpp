@@ -16,11 +16,11 @@ constexpr std::int64_t long_line = 4096;
 /// Whether the tile's steps in the operand, in bytes, are what 32 unsigned bits hold.
 bool has_short_steps(const Step& step, const Geometry& geometry, const TileShape& tile) {
   const std::int64_t limit = (std::int64_t{1} << 32) / size_of(step.code.type);
-  const bool pitched =
-      !tile.staged() && tile.holding != Holding::row_a_lane && geometry.inner / tile.width < long_line;
+  const bool pitched = (tile.holding == Holding::no_rows || tile.holding == Holding::row_a_pack) &&
+                       geometry.inner / tile.width < long_line;
   const auto is_within = [](std::int64_t stride, std::int64_t most) { return stride >= 0 && stride < most; };
   return is_within(step.operand.inner_stride, limit / tile.width / MapLayout::weave) &&
-         (tile.staged() || is_within(step.operand.outer_stride, pitched ? limit / MapLayout::weave : limit));
+         is_within(step.operand.outer_stride, pitched ? limit / MapLayout::weave : limit);
 }
 
 bool moves_in_packs(const Step& step, const Geometry& geometry, int width) {
@@ -51,7 +51,8 @@ bool takes_operand(const Step& step, const Geometry& geometry, const TileShape& 
   if (step.code.op == Op::column_sum) return !step.operand.nested || tile.draws != Draws::across_packs;
   if (step.operand.nested && !tile.nests) return false;
   if (step.code.op == Op::dropout) return draws_fit(step, geometry, tile);
-  if (tile.staging == Staging::long_rows) return !moves_elements(step.code) || step.operand.inner_stride == 1;
+  if (tile.staging == Staging::long_rows && moves_elements(step.code) && step.operand.inner_stride != 1)
+    return false;
   return has_short_steps(step, geometry, tile) &&
          (tile.staged() || !moves_elements(step.code) || moves_in_packs(step, geometry, tile.width));
 }
@@ -71,6 +72,7 @@ bool fits(const Program& program, std::span<const Slot> slots, const TileShape& 
   constexpr std::int64_t most_packs = std::int64_t{1} << 30;
   if (tile.width > 1 && (geometry.inner % tile.width != 0 || geometry.size() / tile.width > most_packs))
     return false;
+  if (std::max(geometry.inner / tile.width, geometry.outer) > most_packs) return false;
   // Whether packs fit depends on alignment, and the order of a row's sums on the packs.
   if (tile.width > 1 && program.reproducible && tile.holding != Holding::no_rows) return false;
   const bool lines_share_waves = tile.staged() && geometry.inner <= wave / 2 * tile.packs;

@@ -89,6 +89,7 @@ template <class Chain, class Tile>
 struct KokkosRows {
   using Real = typename Tile::Real;
   using Index = typename Tile::Index;
+  using Sites = typename Tile::Sites;
   static constexpr int R = Tile::rows;
   ChainArguments<Chain> chain;
   KokkosRowLayout layout;
@@ -102,10 +103,10 @@ struct KokkosRows {
     const auto epsilon = static_cast<Real>(layout.epsilon);
     measure_rows<R, Real, false>(
         layout.centred, epsilon,
-        [&](const Centring<Real>* centring, Real* averages) {
+        [&](const Centring<Real>* centring, Real* averages, bool /*first*/) {
           reduce_pieces<2 * R>(
               tiles, largest, largest ? 1 : layout.tiling.weight, averages, [&](Index tile, Real* share) {
-                const auto sites = layout.tiling.sites<Tile>(chain.descriptor.lines, unit, tile);
+                const Sites sites{layout.tiling.sites<Tile>(chain.descriptor.lines, unit, tile)};
                 MeasuringContext<Tile> context{{}, sites, centring, share};
                 Chain::template run<Tile>(chain.descriptor, chain.functors, sites, context);
               });
@@ -132,7 +133,7 @@ struct KokkosRows {
       Kokkos::parallel_for(tiles, [&](Index tile) {
         ApplyingContext<Tile> context{{}, tiling, results, tile, unit == slot, partials};
         Chain::template run<Tile>(chain.descriptor, chain.functors,
-                                  tiling.sites<Tile>(chain.descriptor.lines, unit, tile), context);
+                                  Sites{tiling.sites<Tile>(chain.descriptor.lines, unit, tile)}, context);
       });
     }
   }

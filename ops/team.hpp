@@ -79,7 +79,7 @@ KOKKOS_INLINE_FUNCTION Moments team_norm(const Member& member, const X& x, const
   Centring<Real> total;
   measure_rows<1, Real, false>(
       Centred, static_cast<Real>(epsilon),
-      [&](const Centring<Real>* centring, Real* averages) {
+      [&](const Centring<Real>* centring, Real* averages, bool /*first*/) {
         reduce_pieces<2>(range, false, 1 / static_cast<double>(length), averages,
                          [&](std::int64_t i, Real* share) {
                            for (std::int64_t j = i; j < length; j += pieces)

@@ -96,6 +96,7 @@ struct RowLayout {
   Phase phase;
   bool clustered;
   bool backwards;
+  bool overlaps;
   Moments* measured;
   const Moments* merged;
   void* partial_rows;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include <epifuse/backends/hip/backend.hpp>
+#include <epifuse/backends/hip/overlap.hpp>
 #include <epifuse/core/tile/map.hpp>
 
 namespace epifuse::detail::hip {
@@ -9,7 +10,8 @@ void Launch::start(const Kernel& kernel, const Grid& grid, const void* layout,
                    std::int64_t first_item) const {
   // A kernel without functors takes an empty struct: any byte will do for it.
   const void* arguments[] = {&descriptor, layout, functors != nullptr ? functors : layout, &first_item};
-  launch(kernel.function, kernel.for_hopper, grid, const_cast<void**>(arguments), stream);
+  launch(kernel.function, kernel.for_hopper && may_overlap(grid), grid, const_cast<void**>(arguments),
+         stream);
 }
 
 std::int64_t tiles_to_prefetch(const Program& program, const TileShape& tile, const Device& device) {

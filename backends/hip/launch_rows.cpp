@@ -126,7 +126,6 @@ void launch_rows(const Kernel& kernel, const RowPlan& plan, const Launch& launch
     layout.phase = RowLayout::Phase::apply;
     layout.merged = merged;
     layout.backwards = true;
-    layout.early = 0;
   }
   if (program.column_sums == 0) {
     // When only statistics are wanted, the first chunk of each row stores them.

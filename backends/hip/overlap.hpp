@@ -2,8 +2,8 @@
 // dependent launch, from Hopper on). A short kernel otherwise spends a twentieth of its time filling and
 // draining the device.
 //
-// Every kernel calls `let_successor_start` first, and `await_predecessor` before it reads or writes global
-// memory. In between it may work out addresses and prefetch into the L2 cache, which is coherent.
+// A kernel may call `let_successor_start` first, and must call `await_predecessor` before it reads or writes
+// global memory. In between it may work out addresses and prefetch into the L2 cache, which is coherent.
 #pragma once
 
 #include <algorithm>
@@ -19,6 +19,11 @@ constexpr bool compiled_for_hopper = std::min({__CUDA_ARCH_LIST__}) >= 900;
 #else
 constexpr bool compiled_for_hopper = false;
 #endif
+
+/// A multiprocessor divides its memory between cache and shared memory only while it is idle. A kernel that
+/// overlapped one with other needs would be left with that one's division, and with few blocks or little
+/// cache.
+constexpr bool may_overlap(const Grid& grid) { return grid.shared_bytes <= 1024; }
 
 EPIFUSE_DEVICE void let_successor_start() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900

@@ -5,6 +5,7 @@
 
 #include <epifuse/backends/hip/backend.hpp>
 #include <epifuse/backends/hip/cluster.hpp>
+#include <epifuse/backends/hip/overlap.hpp>
 #include <epifuse/backends/hip/staging.hpp>
 #include <epifuse/core/tile/column_sums.hpp>
 
@@ -32,7 +33,7 @@ class Planner {
   std::optional<RowPlan> run(int threads) {
     tiling_ = RowTiling::of(program_, tile_, device_.wave);
     if (tile_.holding == Holding::row_a_pack && !is_short(tiling_.packs)) return {};
-    if (tile_.width * tile_.packs > 32 && tiling_.columns < knob("EF_TALL", 33)) return {};
+    if (tile_.holding == Holding::one_row && tile_.packs == 6 && !suits_six_packs()) return {};
     layout_.column_sums = program_.column_sums;
     if (tile_.staged()) layout_.staging_bytes = staging_bytes(device_.wave, tile_.packs, widest_);
 
@@ -53,6 +54,8 @@ class Planner {
     plan_.grid.shared_bytes =
         layout_.staging_start + plan_.grid.threads / device_.wave * layout_.staging_bytes;
 
+    layout_.overlaps = may_overlap(plan_.grid);
+
     layout_.end_strip = tiling_.units / sides_;
     if (layout_.chunks.divisor > most_blocks(plan_.grid.threads)) return {};
     choose_slots();
@@ -63,6 +66,12 @@ class Planner {
  private:
   /// Longer rows fill a tile of their own, which spends less on reducing them.
   static bool is_short(std::int64_t packs) { return packs <= 16; }
+
+  /// Tiles of six packs spread a thread's fixed work further, for rows that leave tiles of four part empty.
+  bool suits_six_packs() const {
+    return knob("EF_SIX", 1) && tiling_.stacks.height > 4 &&
+           Stacking::even(tiling_.packs, 1, 4, 1, device_.wave).height < 4;
+  }
 
   /// The values that reductions exchange, rounded up so that what follows is aligned.
   int exchange_size(int threads, int sides, int blocks) const {
@@ -139,7 +148,7 @@ class Planner {
     if (plan_.two_reads) return;
     layout_.early = static_cast<int>(ahead);
     layout_.ahead = ahead < layout_.end_strip ? static_cast<int>(ahead) : 0;
-    if (program_.column_sums > 0 && knob("EF_ROUND", 1)) layout_.ahead = static_cast<int>(layout_.round);
+    if (program_.column_sums > 0) layout_.ahead = static_cast<int>(layout_.round);
   }
 
   void size_workspace() {

@@ -42,11 +42,10 @@ struct RowContext : WaveContext {
     }
     Real weight = row_weight();
     if (phase() == Phase::measure) weight = 1 / static_cast<Real>(chunk_columns());
-    Centring<Real> totals[R];
     measure_rows<R, Real, true>(
         centred, epsilon,
-        [&](const Centring<Real>* centring, Real(&sums)[2 * R]) {
-          Tile::for_each(sites, [&](int i, int r) { centring[r].add(v[i], sums + 2 * r); });
+        [&](const Centring<Real>* centring, Real(&sums)[2 * R], bool first) {
+          Tile::for_each(sites, [&](int i, int r) { centring[r].add(v[i], sums + 2 * r, first); });
           reduce(sums, Sum{});
           EPIFUSE_UNROLL
           for (int i = 0; i < 2 * R; ++i) sums[i] *= weight;
@@ -56,14 +55,11 @@ struct RowContext : WaveContext {
         [&](const Centring<Real>* centring) {
           EPIFUSE_UNROLL
           for (int r = 0; r < R; ++r) {
+            if (phase() == Phase::measure) record(r, centring[r].moments(chunk_columns()));
             rows[r] = centring[r].state(epsilon);
-            totals[r] = centring[r];
           }
         });
-    if (phase() == Phase::whole) return true;
-    EPIFUSE_UNROLL
-    for (int r = 0; r < R; ++r) record(r, totals[r].moments(chunk_columns()));
-    return false;
+    return phase() == Phase::whole;
   }
 
   EPIFUSE_DEVICE bool averages(Real (&sums)[2 * R]) {

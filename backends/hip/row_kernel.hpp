@@ -47,7 +47,7 @@ __global__ void EPIFUSE_LAUNCH_BOUNDS(max_threads, (row_registers<Chain, Tile>))
   using Real = typename Tile::Real;
   using Index = typename Tile::Index;
   constexpr bool sums_columns = Chain::template may_hold<Op::column_sum>;
-  let_successor_start();
+  if (layout.overlaps) let_successor_start();
   // The second read of long rows goes backwards, and so starts with what the first left in the cache.
   const std::uint32_t block = layout.backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
   const std::uint32_t slot = layout.chunks.divide(block);
@@ -73,9 +73,11 @@ __global__ void EPIFUSE_LAUNCH_BOUNDS(max_threads, (row_registers<Chain, Tile>))
   do {
     const Index strip = block_strip + panel;
     const auto sites = sites_of(strip);
-    if (block_strip < static_cast<Index>(layout.early)) Chain::prefetch(descriptor, sites);
+    // Across the lines, prefetching costs as many instructions as it saves in waiting.
+    constexpr bool prefetches = !Tile::across;
+    if (prefetches && block_strip < static_cast<Index>(layout.early)) Chain::prefetch(descriptor, sites);
     await_predecessor();
-    if (layout.ahead != 0) Chain::prefetch(descriptor, sites_of(strip + layout.ahead));
+    if (prefetches && layout.ahead != 0) Chain::prefetch(descriptor, sites_of(strip + layout.ahead));
     RowContext<Tile> context{{{}, layout.tiling.stacks.pitch()},
                              layout,
                              sites,

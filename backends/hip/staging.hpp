@@ -30,16 +30,16 @@ EPIFUSE_DEVICE void write_shared(bool wanted, unsigned char* address, const std:
 
 /// With `Long` rows every step is known here, and accesses need no arithmetic for their addresses.
 template <int U, bool Long>
-struct StagedSites : Sites<1, U, true> {
+struct StagedSites : Sites<1, U, false> {
   unsigned char* buffer;
   /// The elements in the wave's run, and the place of this thread's first among them.
   int length;
   int place;
 
   /// The whole wave calls this, and everything below.
-  EPIFUSE_DEVICE StagedSites(const Sites<1, U, true>& sites, const Lines& lines, int pitch_bits,
+  EPIFUSE_DEVICE StagedSites(const Sites<1, U, false>& sites, const Lines& lines, int pitch_bits,
                              unsigned char* wave_buffer)
-      : Sites<1, U, true>(sites),
+      : Sites<1, U, false>(sites),
         buffer(wave_buffer),
         length(sum_in_wave(sites.count)),
         place(Long ? lane_number()
@@ -48,18 +48,19 @@ struct StagedSites : Sites<1, U, true> {
 
   EPIFUSE_DEVICE int pitch() const { return Long ? wave_size() : this->pack_step; }
 
-  /// `fits` sees to it that 32 bits hold the step.
   EPIFUSE_DEVICE auto cursor(const StepView& step, int size) const {
-    const auto wide = Sites<1, U, true>::cursor(step, size);
+    const auto elements = Sites<1, U, false>::cursor(step, size);
     if constexpr (Long) {
-      return Cursor<std::int64_t>{wide.first, wave_size() * size};
+      return Cursor<std::int64_t>{elements.first, wave_size() * size};
     } else {
-      return Cursor<std::uint32_t>{wide.first, static_cast<std::uint32_t>(wide.step)};
+      return elements;
     }
   }
 
   EPIFUSE_DEVICE char* run_start(const StepView& step, int size) const {
-    return displaced(step.data(), (this->line_offset(step) + this->pack - place) * size);
+    return displaced(
+        advanced(step.data(), this->line, static_cast<std::uint32_t>(step.outer_stride()) * size),
+        (static_cast<int>(this->pack) - place) * std::int64_t{size});
   }
 
   EPIFUSE_DEVICE void prefetch(const StepView& step, int size) const {
@@ -174,9 +175,9 @@ struct StagedSites : Sites<1, U, true> {
 };
 
 template <class Real, int U, Staging S>
-struct StagedTile : Tile<Real, 1, U, Holding::one_row> {
+struct StagedTile : Tile<Real, 1, U, Holding::one_row, false> {
   using Sites = StagedSites<U, S == Staging::long_rows>;
-  static constexpr TileShape shape{1, U, Holding::one_row, true, S};
+  static constexpr TileShape shape{1, U, Holding::one_row, false, S};
 };
 
 }  // namespace epifuse::detail::hip

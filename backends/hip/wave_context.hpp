@@ -25,7 +25,8 @@ struct WaveContext : LoneContext {
         indices.first == first + lane && (lanes >= U || indices.step == static_cast<unsigned>(lanes));
     if (any_in_wave(!runs)) return false;
     const int share = lane * U;
-    const std::uint32_t drawn = draw.run(first + (share & (lanes - 1)) + share / lanes * indices.step, U);
+    const std::uint32_t drawn =
+        draw.long_run<U>(first + (share & (lanes - 1)) + share / lanes * indices.step, U);
     EPIFUSE_UNROLL
     for (int u = 0; u < U; ++u) {
       const auto place = static_cast<unsigned>(u * lanes + lane);

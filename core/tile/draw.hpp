@@ -7,6 +7,17 @@
 
 namespace epifuse::detail {
 
+EPIFUSE_FUNCTION void set_bit_if(bool condition, int bit, std::uint32_t& flags) {
+#if defined(__CUDA_ARCH__)
+  // nvcc would keep the conditions in a register each until the flags are used.
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p add.u32 %0, %0, %2; }"
+               : "+r"(flags)
+               : "r"(std::uint32_t{condition}), "r"(1U << bit));
+#else
+  flags |= condition ? 1U << bit : 0U;
+#endif
+}
+
 struct Draw {
   std::uint32_t least_kept;
   bool keeps_any;
@@ -28,17 +39,31 @@ struct Draw {
     for (int k = 0; k < 4 * N; ++k) visit(k, blocks[k / 4].word[k % 4] >= least_kept && keeps_any);
   }
 
-  /// The flags of 1 to 32 consecutive indices.
+  /// The flags of 1 to 32 consecutive indices, from N calls at a time.
+  template <int N>
   EPIFUSE_FUNCTION std::uint32_t run(std::uint64_t index, int length) const {
     const int skipped = static_cast<int>(index % 4);
     std::uint64_t flags = 0;
     EPIFUSE_ROLLED
-    for (int done = 0; done < skipped + length; done += 4) {
-      std::uint32_t four = 0;
-      aligned<1>(index - skipped + done, [&](int k, bool kept) { four |= kept ? 1U << k : 0U; });
-      flags |= std::uint64_t{four} << done;
+    for (int done = 0; done < skipped + length; done += 4 * N) {
+      std::uint32_t some = 0;
+      aligned<N>(index - skipped + done, [&](int k, bool kept) { set_bit_if(kept, k, some); });
+      flags |= std::uint64_t{some} << done;
     }
     return static_cast<std::uint32_t>(flags >> skipped) & ~0U >> (32 - length);
+  }
+
+  /// The default variant, for which two words of the counter are constants.
+  EPIFUSE_FUNCTION Draw as_offset64() const {
+    return {least_kept, keeps_any, DropoutVariant::offset64, seed, offset};
+  }
+
+  /// A run of about U indices, which from any start take U / 4 + 1 calls.
+  template <int U>
+  EPIFUSE_FUNCTION std::uint32_t long_run(std::uint64_t index, int length) const {
+    constexpr int calls = U == 16 ? 5 : 3;
+    return variant == DropoutVariant::offset64 ? as_offset64().run<calls>(index, length)
+                                               : run<1>(index, length);
   }
 };
 
@@ -55,6 +80,9 @@ template <int V, int U>
 EPIFUSE_FUNCTION std::uint32_t draw_flags(const Draw& draw, const TileIndices& indices, int count) {
   const bool by_pack = V > 1 && indices.stride == 1;
   const bool by_lane = !by_pack && indices.step == 1 && count > 0;
+  if constexpr (V == 1) {
+    if (by_lane) return draw.long_run<U>(indices.first, count);
+  }
   const int runs = by_pack ? count : by_lane ? V : count * V;
   std::uint32_t flags = 0;
   EPIFUSE_ROLLED
@@ -62,9 +90,9 @@ EPIFUSE_FUNCTION std::uint32_t draw_flags(const Draw& draw, const TileIndices& i
     const int pack = by_pack ? run : run / V;
     const int lane = by_pack ? 0 : run % V;
     std::uint32_t drawn =
-        draw.run(indices.first + pack * indices.step + lane * indices.stride, by_pack   ? V
-                                                                              : by_lane ? count
-                                                                                        : 1);
+        draw.run<1>(indices.first + pack * indices.step + lane * indices.stride, by_pack   ? V
+                                                                                 : by_lane ? count
+                                                                                           : 1);
     if (V > 1 && by_lane) {
       std::uint32_t spread = 0;
       EPIFUSE_UNROLL
@@ -83,16 +111,14 @@ EPIFUSE_FUNCTION void draw_tile(const Draw& draw, const StepView& step, const ty
   constexpr int V = Tile::width;
   constexpr int U = Tile::packs;
   constexpr Draws known = Tile::shape.draws;
-  static_assert(Tile::size <= 32, "a tile's flags fill one word");
   const Walk walk = sites.walk(step);
   const TileIndices indices{
       static_cast<std::uint64_t>(step.first_index()) + static_cast<std::uint64_t>(walk.first),
       static_cast<std::uint64_t>(walk.step), static_cast<std::uint64_t>(step.inner_stride())};
 
-  // The default variant has two unrolled routes, on which two words of the counter are constants.
+  // The default variant has two unrolled routes.
   [[maybe_unused]] const bool usual = draw.variant == DropoutVariant::offset64;
-  [[maybe_unused]] const Draw unrolled{draw.least_kept, draw.keeps_any, DropoutVariant::offset64, draw.seed,
-                                       draw.offset};
+  [[maybe_unused]] const Draw unrolled = draw.as_offset64();
   if constexpr (V % 4 == 0 && !Tile::across && known != Draws::across_packs) {
     if (known == Draws::in_packs ||
         (usual && indices.stride == 1 && (indices.first | indices.step) % 4 == 0)) {
@@ -114,6 +140,7 @@ EPIFUSE_FUNCTION void draw_tile(const Draw& draw, const StepView& step, const ty
     }
   }
   if constexpr (known == Draws::anywhere) {
+    static_assert(Tile::size <= 32, "a tile's flags fill one word");
     std::uint32_t flags = 0;
     if (!context.template draw_together<Tile>(draw, indices, flags))
       flags = draw_flags<V, U>(draw, indices, sites.count);

@@ -148,7 +148,7 @@ class Interpreter {
       const auto packs = sites_.cursor(step, Size);
       for_each_pack([&](int u) {
         std::uint32_t element[pack_words(Size)];
-        read_pack<Size>(sites_.active(u), packs.at(u), element);
+        read_pack<Size>(sites_.wanted(u), packs.at(u), element);
         replicate<Size, V>(element, raw[u]);
       });
     } else {
@@ -207,12 +207,20 @@ class Interpreter {
     // indexed: the tile rotates past them instead.
     constexpr int batch = sizeof(Real) == 4 ? 8 : 2;
     static_assert(Tile::size % batch == 0);
+    // As a column's scale does, where the packs are stacked over the lines.
+    const bool repeats = has_short_cuts && static_cast<Input>(step.header.input) == Input::tensor &&
+                         sites_.cursor(step, 1).step == 0;
     EPIFUSE_ROLLED
     for (int done = 0; done < Tile::size; done += batch) {
       Real values[batch];
       EPIFUSE_UNROLL
       for (int k = 0; k < batch; ++k) values[k] = w[k];
       evaluate_any(step.header.algorithm, step.header.transform, alpha, beta, values);
+      if (repeats) {
+        EPIFUSE_UNROLL
+        for (int i = 0; i < Tile::size; ++i) w[i] = values[i % V % batch];
+        return;
+      }
       EPIFUSE_UNROLL
       for (int i = 0; i < Tile::size; ++i)
         w[i] = i + batch < Tile::size ? w[(i + batch) % Tile::size] : values[i % batch];

@@ -37,6 +37,17 @@ EPIFUSE_FUNCTION char* advanced(char* address, std::uint32_t steps, std::uint32_
 #endif
 }
 
+/// A condition as the comparison `less < more`, which each access makes for itself. Given a bool, nvcc would
+/// hold it in a register of its own from one access to the next.
+struct Wanted {
+  int less;
+  int more;
+
+  EPIFUSE_FUNCTION Wanted(int smaller, int larger) : less(smaller), more(larger) {}
+  EPIFUSE_FUNCTION Wanted(bool condition) : less(0), more(condition ? 1 : 0) {}
+  EPIFUSE_FUNCTION explicit operator bool() const { return less < more; }
+};
+
 /// What one instruction moves.
 template <int Bytes>
 struct Chunk {
@@ -74,26 +85,25 @@ struct Chunk {
 
 #if defined(__CUDA_ARCH__)
 
-#define EPIFUSE_IF_WANTED(flag, instruction) \
-  "{ .reg .pred p; setp.ne.u32 p, " flag ", 0; @p " instruction "; }"
-#define EPIFUSE_LOAD(hint)                                                                  \
-  if constexpr (Bytes == 16) {                                                              \
-    asm volatile(EPIFUSE_IF_WANTED("%5", "ld.global" hint ".v4.b32 {%0, %1, %2, %3}, [%4]") \
-                 : "+r"(raw[0]), "+r"(raw[1]), "+r"(raw[2]), "+r"(raw[3])                   \
-                 : "l"(address), "r"(flag));                                                \
-  } else if constexpr (Bytes == 8) {                                                        \
-    asm volatile(EPIFUSE_IF_WANTED("%3", "ld.global" hint ".v2.b32 {%0, %1}, [%2]")         \
-                 : "+r"(raw[0]), "+r"(raw[1])                                               \
-                 : "l"(address), "r"(flag));                                                \
-  } else {                                                                                  \
-    asm volatile(EPIFUSE_IF_WANTED("%2", "ld.global" hint ".u%3 %0, [%1]")                  \
-                 : "+r"(raw[0])                                                             \
-                 : "l"(address), "r"(flag), "n"(8 * Bytes));                                \
+#define EPIFUSE_IF_WANTED(pair, instruction) "{ .reg .pred p; setp.lt.s32 p, " pair "; @p " instruction "; }"
+#define EPIFUSE_WANTED "r"(wanted.less), "r"(wanted.more)
+#define EPIFUSE_LOAD(hint)                                                                      \
+  if constexpr (Bytes == 16) {                                                                  \
+    asm volatile(EPIFUSE_IF_WANTED("%5, %6", "ld.global" hint ".v4.b32 {%0, %1, %2, %3}, [%4]") \
+                 : "+r"(raw[0]), "+r"(raw[1]), "+r"(raw[2]), "+r"(raw[3])                       \
+                 : "l"(address), EPIFUSE_WANTED);                                               \
+  } else if constexpr (Bytes == 8) {                                                            \
+    asm volatile(EPIFUSE_IF_WANTED("%3, %4", "ld.global" hint ".v2.b32 {%0, %1}, [%2]")         \
+                 : "+r"(raw[0]), "+r"(raw[1])                                                   \
+                 : "l"(address), EPIFUSE_WANTED);                                               \
+  } else {                                                                                      \
+    asm volatile(EPIFUSE_IF_WANTED("%2, %3", "ld.global" hint ".u%4 %0, [%1]")                  \
+                 : "+r"(raw[0])                                                                 \
+                 : "l"(address), EPIFUSE_WANTED, "n"(8 * Bytes));                               \
   }
 
 template <int Bytes, bool Streamed>
-EPIFUSE_FUNCTION void read_chunk(bool wanted, const char* address, std::uint32_t* raw) {
-  const std::uint32_t flag = wanted;
+EPIFUSE_FUNCTION void read_chunk(Wanted wanted, const char* address, std::uint32_t* raw) {
   // Streams that pass the L1 cache by leave it to gamma, beta and biases.
   if constexpr (Streamed && __CUDA_ARCH__ >= 700) {
     EPIFUSE_LOAD(".L1::no_allocate")
@@ -103,32 +113,32 @@ EPIFUSE_FUNCTION void read_chunk(bool wanted, const char* address, std::uint32_t
 }
 
 template <int Bytes, bool Streamed>
-EPIFUSE_FUNCTION void write_chunk(bool wanted, char* address, const std::uint32_t* raw) {
-  const std::uint32_t flag = wanted;
+EPIFUSE_FUNCTION void write_chunk(Wanted wanted, char* address, const std::uint32_t* raw) {
   if constexpr (Bytes == 16) {
-    asm volatile(EPIFUSE_IF_WANTED("%0", "st.global.v4.b32 [%1], {%2, %3, %4, %5}")::"r"(flag), "l"(address),
-                 "r"(raw[0]), "r"(raw[1]), "r"(raw[2]), "r"(raw[3]));
+    asm volatile(EPIFUSE_IF_WANTED("%0, %1", "st.global.v4.b32 [%2], {%3, %4, %5, %6}")::EPIFUSE_WANTED,
+                 "l"(address), "r"(raw[0]), "r"(raw[1]), "r"(raw[2]), "r"(raw[3]));
   } else if constexpr (Bytes == 8) {
-    asm volatile(EPIFUSE_IF_WANTED("%0", "st.global.v2.b32 [%1], {%2, %3}")::"r"(flag), "l"(address),
+    asm volatile(EPIFUSE_IF_WANTED("%0, %1", "st.global.v2.b32 [%2], {%3, %4}")::EPIFUSE_WANTED, "l"(address),
                  "r"(raw[0]), "r"(raw[1]));
   } else {
-    asm volatile(EPIFUSE_IF_WANTED("%0", "st.global.u%3 [%1], %2")::"r"(flag), "l"(address), "r"(raw[0]),
-                 "n"(8 * Bytes));
+    asm volatile(EPIFUSE_IF_WANTED("%0, %1", "st.global.u%4 [%2], %3")::EPIFUSE_WANTED, "l"(address),
+                 "r"(raw[0]), "n"(8 * Bytes));
   }
 }
 
 /// Asks for the memory around an address to be brought into the last-level cache.
-EPIFUSE_FUNCTION void prefetch_line(bool wanted, const char* address) {
-  asm volatile(EPIFUSE_IF_WANTED("%0", "prefetch.global.L2 [%1]")::"r"(std::uint32_t{wanted}), "l"(address));
+EPIFUSE_FUNCTION void prefetch_line(Wanted wanted, const char* address) {
+  asm volatile(EPIFUSE_IF_WANTED("%0, %1", "prefetch.global.L2 [%2]")::EPIFUSE_WANTED, "l"(address));
 }
 
 #undef EPIFUSE_LOAD
+#undef EPIFUSE_WANTED
 #undef EPIFUSE_IF_WANTED
 
 #else
 
 template <int Bytes, bool Streamed>
-EPIFUSE_FUNCTION void read_chunk(bool wanted, const char* address, std::uint32_t* raw) {
+EPIFUSE_FUNCTION void read_chunk(Wanted wanted, const char* address, std::uint32_t* raw) {
   using Type = typename Chunk<Bytes>::Type;
   if (!wanted) return;
 #if defined(__HIP_DEVICE_COMPILE__)
@@ -142,7 +152,7 @@ EPIFUSE_FUNCTION void read_chunk(bool wanted, const char* address, std::uint32_t
 }
 
 template <int Bytes, bool Streamed>
-EPIFUSE_FUNCTION void write_chunk(bool wanted, char* address, const std::uint32_t* raw) {
+EPIFUSE_FUNCTION void write_chunk(Wanted wanted, char* address, const std::uint32_t* raw) {
   using Type = typename Chunk<Bytes>::Type;
   if (!wanted) return;
   const Type chunk = Chunk<Bytes>::from(raw);
@@ -159,13 +169,13 @@ EPIFUSE_FUNCTION void write_chunk(bool wanted, char* address, const std::uint32_
 }
 
 /// AMD's GPUs have no such instruction, and CPUs need none.
-EPIFUSE_FUNCTION void prefetch_line(bool /*wanted*/, const char* /*address*/) {}
+EPIFUSE_FUNCTION void prefetch_line(Wanted /*wanted*/, const char* /*address*/) {}
 
 #endif
 
 /// Gives zeros if not `wanted`.
 template <int Bytes, bool Streamed = false>
-EPIFUSE_FUNCTION void read_pack(bool wanted, const char* address, std::uint32_t* raw) {
+EPIFUSE_FUNCTION void read_pack(Wanted wanted, const char* address, std::uint32_t* raw) {
   constexpr int step = pack_alignment(Bytes);
   // Without this ptxas would take the words to be in use from the kernel's start.
   EPIFUSE_UNROLL
@@ -177,7 +187,7 @@ EPIFUSE_FUNCTION void read_pack(bool wanted, const char* address, std::uint32_t*
 }
 
 template <int Bytes, bool Streamed = false>
-EPIFUSE_FUNCTION void write_pack(bool wanted, char* address, const std::uint32_t* raw) {
+EPIFUSE_FUNCTION void write_pack(Wanted wanted, char* address, const std::uint32_t* raw) {
   constexpr int step = pack_alignment(Bytes);
   EPIFUSE_UNROLL
   for (int done = 0; done < Bytes; done += step)

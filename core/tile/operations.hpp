@@ -139,17 +139,6 @@ EPIFUSE_FUNCTION void for_each_row(const StepView& step, const typename Tile::Si
   }
 }
 
-EPIFUSE_FUNCTION void set_bit_if(bool condition, int bit, std::uint32_t& flags) {
-#if defined(__CUDA_ARCH__)
-  // nvcc would keep the conditions in a register each until the flags are used.
-  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p add.u32 %0, %0, %2; }"
-               : "+r"(flags)
-               : "r"(std::uint32_t{condition}), "r"(1U << bit));
-#else
-  flags |= condition ? 1U << bit : 0U;
-#endif
-}
-
 /// Dropout, with its scalars read.
 template <class Tile>
 class Dropout {

@@ -108,7 +108,7 @@ EPIFUSE_FUNCTION void narrow_pack(const Real* values, std::uint32_t* raw) {
 }
 
 template <class T, class Real>
-EPIFUSE_FUNCTION Real read_element(bool wanted, const char* address) {
+EPIFUSE_FUNCTION Real read_element(Wanted wanted, const char* address) {
   std::uint32_t raw[pack_words(sizeof(T))];
   read_pack<sizeof(T)>(wanted, address, raw);
   Real value;
@@ -117,7 +117,7 @@ EPIFUSE_FUNCTION Real read_element(bool wanted, const char* address) {
 }
 
 template <class T, class Real>
-EPIFUSE_FUNCTION void write_element(bool wanted, char* address, Real value) {
+EPIFUSE_FUNCTION void write_element(Wanted wanted, char* address, Real value) {
   std::uint32_t raw[pack_words(sizeof(T))];
   narrow_pack<T, 1>(&value, raw);
   write_pack<sizeof(T)>(wanted, address, raw);

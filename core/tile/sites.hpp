@@ -80,9 +80,9 @@ struct Cursor {
 
 template <int V, int U, bool Nests>
 struct Sites {
-  /// `fits` leaves to single elements what 32 bits cannot hold: more than 2^30 packs, and long or negative
-  /// steps.
-  using Index = std::conditional_t<V == 1, std::int64_t, std::uint32_t>;
+  /// `fits` leaves to nesting tiles of single elements what 32 bits cannot hold: more than 2^30 packs, and
+  /// long or negative steps.
+  using Index = std::conditional_t<V == 1 && Nests, std::int64_t, std::uint32_t>;
   Index line;
   Index pack;
   /// The first `count` packs exist.
@@ -95,6 +95,8 @@ struct Sites {
     // A GPU turns several bits of a word into predicates at once.
     return U > 8 ? (static_cast<std::uint32_t>(~(~std::uint64_t{0} << count)) >> u & 1U) != 0 : u < count;
   }
+
+  EPIFUSE_FUNCTION Wanted wanted(int u) const { return U > 8 ? Wanted(active(u)) : Wanted(u, count); }
 
   EPIFUSE_FUNCTION std::int64_t line_offset(const StepView& step) const {
     return Nests && step.header.nested != 0 ? step.nested_offset(line)
@@ -118,11 +120,18 @@ struct Sites {
     return {advanced(start, pack, pack_bytes), line_step * line_bytes + pack_step * pack_bytes};
   }
 
+  /// Whether one element from each pack, taken together, can be read as a pack.
+  template <class Step>
+  EPIFUSE_FUNCTION bool is_one_pack(const Cursor<Step>& packs, int size) const {
+    return U % 8 == 0 && packs.step == static_cast<Step>(size) && count == U &&
+           reinterpret_cast<std::uintptr_t>(packs.first) % 16 == 0;
+  }
+
   EPIFUSE_FUNCTION void prefetch(const StepView& step, int size) const {
     if constexpr (V > 1) {
       const auto packs = cursor<true>(step, size);
       EPIFUSE_UNROLL
-      for (int u = 0; u < U; ++u) prefetch_line(active(u), packs.at(u));
+      for (int u = 0; u < U; ++u) prefetch_line(wanted(u), packs.at(u));
     }
   }
 
@@ -137,8 +146,7 @@ struct Sites {
 #if defined(EPIFUSE_DEVICE_PASS)
       if constexpr (V == 1 && Size * U % 16 == 0) {
         // A transposed operand: the tile's elements are neighbours, and other threads' are far away.
-        if (packs.step == Size && sites.count == U &&
-            reinterpret_cast<std::uintptr_t>(packs.first) % 16 == 0) {
+        if (sites.is_one_pack(packs, Size)) {
           std::uint32_t all[pack_words(Size * U)];
           read_pack<Size * U>(true, packs.first, all);
           EPIFUSE_UNROLL
@@ -148,7 +156,7 @@ struct Sites {
       }
 #endif
       EPIFUSE_UNROLL
-      for (int u = 0; u < U; ++u) read_pack<Size * V, Streamed>(sites.active(u), packs.at(u), raw[u]);
+      for (int u = 0; u < U; ++u) read_pack<Size * V, Streamed>(sites.wanted(u), packs.at(u), raw[u]);
     }
     EPIFUSE_FUNCTION void wait(const Sites& /*sites*/, const StepView& /*step*/) {}
     EPIFUSE_FUNCTION const std::uint32_t* get(int u) { return raw[u]; }
@@ -163,7 +171,7 @@ struct Sites {
     EPIFUSE_FUNCTION Writer(const Sites& of, const StepView& step)
         : sites(of), packs(of.template cursor<true>(step, Size)) {}
     EPIFUSE_FUNCTION void put(int u, const std::uint32_t* raw) const {
-      write_pack<Size * V, (V > 1)>(sites.active(u), packs.at(u), raw);
+      write_pack<Size * V, (V > 1)>(sites.wanted(u), packs.at(u), raw);
     }
     EPIFUSE_FUNCTION void finish() const {}
   };
@@ -188,7 +196,7 @@ struct Tile {
 
   /// Packs that are skipped together if none of them exists. Skipping takes a branch, so it is kept to where
   /// tiles are often part empty: a row of a power-of-two number of threads fills more than half of each.
-  static constexpr int batch = !has_rows ? U : U > 8 ? 8 : H == Holding::one_row&& U == 4 ? 3 : U;
+  static constexpr int batch = !has_rows ? U : U > 8 ? 8 : H == Holding::one_row&& V > 1 ? U - 1 : U;
 
   static constexpr EPIFUSE_FUNCTION int row_of(int u, int k) {
     return across ? k : H == Holding::row_a_pack ? u : 0;
@@ -237,6 +245,15 @@ template <class Base, Draws D>
 struct DrawingTile : Base {
   static constexpr TileShape shape{Base::width,       Base::packs,   Base::holding,
                                    Base::shape.nests, Staging::none, D};
+};
+
+/// A tile whose operands stay in the first-level cache, for a kernel that reads them twice.
+template <class Base>
+struct RereadTile : Base {
+  struct Sites : Base::Sites {
+    template <int Size>
+    using Reader = typename Base::Sites::template Reader<Size, false>;
+  };
 };
 
 /// The tile of a kernel that takes every program of its arithmetic type and orientation.

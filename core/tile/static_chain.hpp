@@ -116,24 +116,37 @@ EPIFUSE_FUNCTION void read_cached(const StepView& step, const typename Tile::Sit
     EPIFUSE_UNROLL
     for (int k = 0; k < V; ++k) w[k] = transform(w[k], u);
   };
-  if (V > 1 && step.inner_stride() == 0) {
-    Tile::for_each_pack(sites, [&](int u) {
-      const Real value = transform(read_element<T, Real>(sites.active(u), packs.at(u)), u);
-      Real w[V];
+  const auto broadcast = [&](int u, Real element) {
+    const Real value = transform(element, u);
+    Real w[V];
+    EPIFUSE_UNROLL
+    for (int k = 0; k < V; ++k) w[k] = value;
+    visit(u, w);
+  };
+  if (Tile::across && step.inner_stride() == 0 && sites.is_one_pack(packs, sizeof(T))) {
+    // A value for each of consecutive columns.
+    EPIFUSE_UNROLL
+    for (int first = 0; first < Tile::packs; first += 8) {
+      std::uint32_t raw[pack_words(8 * sizeof(T))];
+      read_pack<8 * sizeof(T)>(true, displaced(packs.first, first * std::int64_t{sizeof(T)}), raw);
+      Real elements[8];
+      widen_pack<T, 8>(raw, elements);
       EPIFUSE_UNROLL
-      for (int k = 0; k < V; ++k) w[k] = value;
-      visit(u, w);
-    });
+      for (int u = 0; u < 8 && first + u < Tile::packs; ++u) broadcast(first + u, elements[u]);
+    }
+  } else if (V > 1 && step.inner_stride() == 0) {
+    Tile::for_each_pack(sites,
+                        [&](int u) { broadcast(u, read_element<T, Real>(sites.wanted(u), packs.at(u))); });
   } else if (Tile::holding != Holding::one_row && !Tile::across && packs.step == 0) {
     std::uint32_t raw[pack_words(bytes)];
-    read_pack<bytes>(sites.active(0), packs.first, raw);
+    read_pack<bytes>(sites.wanted(0), packs.first, raw);
     Real w[V];
     widen(raw, 0, w);
     Tile::for_each_pack(sites, [&](int u) { visit(u, w); });
   } else {
     Tile::for_each_pack(sites, [&](int u) {
       std::uint32_t raw[pack_words(bytes)];
-      read_pack<bytes>(sites.active(u), packs.at(u), raw);
+      read_pack<bytes>(sites.wanted(u), packs.at(u), raw);
       Real w[V];
       widen(raw, u, w);
       visit(u, w);

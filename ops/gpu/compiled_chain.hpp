@@ -67,8 +67,7 @@ void add_map_kernels(CompiledChain& table) {
   add_hip_kernels<Chain, Packs>(table);
   add_kokkos_kernels<Chain, Packs>(table);
   if constexpr (drops && V % 4 == 0) {
-    add_hip_kernels<Chain, DrawingTile<Base, Draws::across_packs>,
-                    DrawingTile<Tile<Real, V, 2>, Draws::in_packs>>(table);  // TEMP
+    add_hip_kernels<Chain, DrawingTile<Base, Draws::across_packs>>(table);
     add_kokkos_kernels<Chain, DrawingTile<Base, Draws::across_packs>>(table);
   }
   add_hip_kernels<Chain, Tile<Real, 1, 4 * V>>(table);
@@ -87,12 +86,14 @@ void add_row_kernels(CompiledChain& table) {
   using Short = TileFor<Chain, Tile<Real, V, 4, Holding::row_a_pack, blocks>, Draws::in_packs>;
   using Along = TileFor<Chain, Tile<Real, V, 4, Holding::one_row, blocks>, Draws::in_packs>;
   using Across = Tile<Real, lanes, 8, Holding::row_a_lane, blocks>;
-  add_hip_kernels<Chain, Short, Along>(table);
-  // A tile twice as tall halves the cost of its reductions, where there are registers for it and no flags.
-  if constexpr (Chain::template may_hold<Op::moments> && !Chain::template may_hold<Op::dropout> &&
+  add_hip_kernels<Chain, Short>(table);
+  // Dropout on 16-bit rows is bound by arithmetic. Larger tiles help, where they need no flags and no h.
+  if constexpr (V == 8 && sizeof(Real) == 4 && Chain::template may_hold<Op::dropout> &&
+                Chain::template may_hold<Op::moments> && !Chain::template may_hold<Op::store_mask> &&
                 !Chain::template may_hold<Op::condition>) {
-    add_hip_kernels<Chain, Tile<Real, lanes, 16, Holding::row_a_lane>>(table);
+    add_hip_kernels<Chain, DrawingTile<Tile<Real, V, 6, Holding::one_row>, Draws::in_packs>>(table);
   }
+  add_hip_kernels<Chain, Along>(table);
   add_hip_kernels<Chain, TileFor<Chain, Across, Draws::across_packs>>(table);
   if constexpr (!blocks) {
     add_hip_kernels<Chain, hip::StagedTile<Real, elements, Staging::long_rows>,
@@ -100,7 +101,7 @@ void add_row_kernels(CompiledChain& table) {
   }
   add_hip_kernels<Chain, Tile<Real, 1, elements, Holding::one_row>,
                   Tile<Real, 1, elements, Holding::row_a_lane>>(table);
-  add_kokkos_kernels<Chain, Along, Across>(table);
+  add_kokkos_kernels<Chain, RereadTile<Along>, RereadTile<Across>>(table);
   if constexpr (Chain::Signature::has_functor)
     add_kokkos_kernels<Chain, UniversalTile<Real, Holding::one_row>,
                        UniversalTile<Real, Holding::row_a_lane>>(table);

@@ -25,6 +25,8 @@ struct CommonChains {
   using Source = Signature<stream(Op::assign)>;
   using Destination = Signature<bare(Op::store, Type)>;
   using Dropout = Signature<optional(bare(Op::dropout)), optional(bare(Op::store_mask, DataType::u8))>;
+  /// Without the branches and the flags of the above.
+  using Drop = Signature<bare(Op::dropout)>;
   using Saved = Signature<optional(bare(Op::store_statistic)), optional(bare(Op::store_statistic)),
                           optional(bare(Op::store_statistic))>;
   using Normalize = Signature<bare(Op::normalize), per_column(Op::mul), per_column(Op::add)>;
@@ -52,7 +54,6 @@ struct CommonChains {
 #undef EPIFUSE_ROW
     using Bias = Signature<per_column(Op::add)>;
     using Gelu = Signature<activation(Algorithm::gelu_tanh)>;
-    using Drop = Signature<bare(Op::dropout)>;
     chains.push_back(between<false>(Bias{}, Dropout{}));
     chains.push_back(between<false>(Bias{}, Gelu{}, Drop{}));
     chains.push_back(between<false>(Bias{}, Gelu{}, Drop{}, Signature<bare(Op::store_mask, DataType::u8)>{}));
@@ -65,6 +66,8 @@ struct CommonChains {
     using Gradients = Signature<stream(Op::standardize), optional(bare(Op::column_sum)),
                                 optional(bare(Op::column_sum)), per_column(Op::mul), bare(Op::project)>;
     return {between<false>(Given{}, Signature<optional(bare(Op::moments))>{}, Saved{}, Normalize{}),
+            between<false>(Signature<per_column(Op::add)>{}, Drop{}, Residual{},
+                           Signature<bare(Op::moments)>{}, Saved{}, Normalize{}),
             between<false>(Signature<per_column(Op::add)>{}, Dropout{}, Residual{},
                            Signature<bare(Op::moments)>{}, Saved{}, Normalize{}),
             between<false>(Given{}, Gradients{})};
