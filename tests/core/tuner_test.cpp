@@ -38,6 +38,7 @@ const std::vector<TuningEntry> format_1_entries = {
     {"0.1.0", {"second card", "layernorm", "f32", 20}, "block256_pack4", 7.25}};
 
 std::string read(const fs::path& path) {
+  REQUIRE_MESSAGE(fs::exists(path), path.string());
   std::ostringstream text;
   text << std::ifstream(path, std::ios::binary).rdbuf();
   return text.str();

@@ -102,7 +102,10 @@ struct Observer {
     ended = allocations = 0;
     set_callbacks([](const char* label, std::uint32_t, std::uint64_t*) { labels.emplace_back(label); },
                   [](std::uint64_t) { ++ended; },
-                  [](Kokkos::Tools::SpaceHandle, const char*, const void*, std::uint64_t) { ++allocations; });
+                  [](Kokkos::Tools::SpaceHandle, const char*, const void*, std::uint64_t bytes) {
+                    // Kokkos reports a request for no scratch at each launch of a TeamPolicy on a GPU.
+                    if (bytes > 0) ++allocations;
+                  });
   }
   ~Observer() { set_callbacks(nullptr, nullptr, nullptr); }
 
