@@ -19,16 +19,24 @@ template <class V>
 using Mask = bool;
 
 template <class V>
-EPIFUSE_FUNCTION V select(bool condition, V yes, V no) {
-  return condition ? yes : no;
-}
-
-template <class V>
 EPIFUSE_FUNCTION typename FloatFormat<V>::Bits to_bits(V x) {
   return __builtin_bit_cast(typename FloatFormat<V>::Bits, x);
 }
 EPIFUSE_FUNCTION float from_bits(std::uint32_t bits) { return __builtin_bit_cast(float, bits); }
 EPIFUSE_FUNCTION double from_bits(std::uint64_t bits) { return __builtin_bit_cast(double, bits); }
+
+template <class V>
+EPIFUSE_FUNCTION V select(bool condition, V yes, V no) {
+#if !defined(EPIFUSE_DEVICE_PASS) && !defined(__clang__)
+  // GCC moves arithmetic into the arms of a conditional, and then does not vectorise the loop around it,
+  // since that arithmetic might trap.
+  if constexpr (std::floating_point<V>) {
+    const auto mask = -static_cast<typename FloatFormat<V>::Bits>(condition);
+    return from_bits((to_bits(yes) & mask) | (to_bits(no) & ~mask));
+  }
+#endif
+  return condition ? yes : no;
+}
 
 EPIFUSE_FUNCTION float abs(float x) { return __builtin_fabsf(x); }
 EPIFUSE_FUNCTION double abs(double x) { return __builtin_fabs(x); }
@@ -40,11 +48,11 @@ EPIFUSE_FUNCTION double sqrt(double x) { return __builtin_sqrt(x); }
 
 template <class V>
 EPIFUSE_FUNCTION V at_most(V x, V limit) {
-  return limit < x ? limit : x;
+  return select(limit < x, limit, x);
 }
 template <class V>
 EPIFUSE_FUNCTION V at_least(V x, V limit) {
-  return limit > x ? limit : x;
+  return select(limit > x, limit, x);
 }
 #ifdef EPIFUSE_HAS_NAN_MIN_MAX
 EPIFUSE_FUNCTION float at_most(float x, float limit) { return instruction::min_or_nan(x, limit); }
@@ -69,13 +77,13 @@ EPIFUSE_FUNCTION float cancelling_fma(float a, float b, float c) {
 #endif
 EPIFUSE_FUNCTION double cancelling_fma(double a, double b, double c) { return fma(a, b, c); }
 
+// A few predicated instructions cost a GPU less than a branch, and a branch keeps a host loop scalar.
+EPIFUSE_FUNCTION bool may_hold(bool) { return true; }
+
 #ifdef EPIFUSE_DEVICE_PASS
 
 template <class V>
 inline constexpr bool has_native_exp2 = std::same_as<V, float>;
-
-// A few predicated instructions cost a GPU less than a branch.
-EPIFUSE_FUNCTION bool may_hold(bool) { return true; }
 
 EPIFUSE_FUNCTION float reciprocal(float x) { return instruction::reciprocal(x); }
 EPIFUSE_FUNCTION double reciprocal(double x) {
@@ -139,7 +147,6 @@ EPIFUSE_FUNCTION float divide_by_sqrt(float a, float x) {
 template <class V>
 inline constexpr bool has_native_exp2 = false;
 
-EPIFUSE_FUNCTION bool may_hold(bool condition) { return condition; }
 EPIFUSE_FUNCTION float sqrt(float x) { return __builtin_sqrtf(x); }
 
 #include <epifuse/core/formulas/exact_division.inl>

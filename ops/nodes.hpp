@@ -71,12 +71,11 @@ struct RunTimeBuiltin : NoTransform {
   }
 };
 
-/// Compiled in the user's file, so that the user's compiler can inline and vectorise the functor.
 template <class F, class Real>
-void functor_loop(const void* object, const Real* in, Real* out, std::size_t count) {
-  const F& functor = *static_cast<const F*>(object);
+__attribute__((always_inline)) inline void functor_blocks(const F& functor, const Real* in, Real* out,
+                                                          std::size_t count) {
   // Whole blocks in a local array vectorise even at -O2, and need no check for aliasing.
-  constexpr std::size_t block = 16;
+  constexpr std::size_t block = 32;
   std::size_t i = 0;
   for (; i + block <= count; i += block) {
     Real values[block];
@@ -84,6 +83,27 @@ void functor_loop(const void* object, const Real* in, Real* out, std::size_t cou
     for (std::size_t k = 0; k < block; ++k) out[i + k] = values[k];
   }
   for (; i < count; ++i) out[i] = static_cast<Real>(functor(in[i]));
+}
+
+#if defined(__x86_64__) && !defined(__AVX2__) && !defined(EPIFUSE_DEVICE_PASS)
+#define EPIFUSE_FUNCTOR_AVX2 1
+
+/// Without FMA, so that the functor gives the bits that it gives anywhere else in the user's program.
+template <class F, class Real>
+__attribute__((target("avx2"), flatten)) void functor_loop_avx2(const F& functor, const Real* in, Real* out,
+                                                                std::size_t count) {
+  functor_blocks(functor, in, out, count);
+}
+#endif
+
+/// Compiled in the user's file, so that the user's compiler can inline and vectorise the functor.
+template <class F, class Real>
+__attribute__((flatten)) void functor_loop(const void* object, const Real* in, Real* out, std::size_t count) {
+  const F& functor = *static_cast<const F*>(object);
+#ifdef EPIFUSE_FUNCTOR_AVX2
+  if (__builtin_cpu_supports("avx2")) return functor_loop_avx2(functor, in, out, count);
+#endif
+  functor_blocks(functor, in, out, count);
 }
 
 template <class F>
