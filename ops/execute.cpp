@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <new>
 
 #include <epifuse/core/plan.hpp>
 #include <epifuse/ops/dispatch.hpp>
@@ -68,7 +69,9 @@ void execute(const Space& space, const Call& call, const Options& options,
   constexpr Memory unreachable = is_host_space<Space> ? Memory::device
                                  : reaches_host       ? Memory::any
                                                       : Memory::host;
-  Program program;
+  // Left uninitialised: a small call cannot afford to construct every step that it might have had.
+  alignas(Program) std::byte room[sizeof(Program)];
+  Program& program = *std::launder(reinterpret_cast<Program*>(room));
   if (plan(call, {unreachable, options.reproducible}, program)) {
     const Job job{call, program, options, specialization, route};
     if (route == nullptr && logs()) log_route(space, job);

@@ -11,19 +11,15 @@
 
 #include <hwy/highway.h>
 
-#include <cstddef>
-
-#include <epifuse/core/algorithms.hpp>
+#include <epifuse/backends/cpu/kernels.hpp>
 
 HWY_BEFORE_NAMESPACE();
 namespace epifuse::detail::cpu::HWY_NAMESPACE {
 
-// out[i] = f(in[i]), times factor[i] unless factor is null. The algorithm must have the form. `out` may equal
-// `in` or `factor`. Any alignment and count will do, and an element's bits do not depend on its position.
-void activate(Algorithm algorithm, Form form, float alpha, float beta, const float* in, const float* factor,
-              float* out, std::size_t count);
-void activate(Algorithm algorithm, Form form, double alpha, double beta, const double* in,
-              const double* factor, double* out, std::size_t count);
+// The algorithm must have the form, and the output may be any of the inputs. Any alignment and extent will
+// do, and an element's bits do not depend on its position.
+void run_elements(Extent extent, const ElementRun<float>& run, const Sink<float>& out);
+void run_elements(Extent extent, const ElementRun<double>& run, const Sink<double>& out);
 
 }  // namespace epifuse::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -1,4 +1,4 @@
-// The element-wise kernels other than the activations.
+// The element-wise kernels other than the activations and the norms.
 // Highway includes this file once per target, hence the toggling guard.
 #if defined(EPIFUSE_BACKENDS_CPU_ARITHMETIC_INL_HPP) == defined(HWY_TARGET_TOGGLE)
 #ifdef EPIFUSE_BACKENDS_CPU_ARITHMETIC_INL_HPP
@@ -98,33 +98,6 @@ void apply_mask(Extent extent, const Block<Real>& v, const Block<Real>& w, Real 
   };
   with_reader(w,
               [&](auto flags) EPIFUSE_SIMD_LAMBDA { map(extent, out, drop, VectorReader<Real>(v), flags); });
-}
-
-template <class Real>
-void normalize(Extent extent, const Block<Real>& v, const Normalization<Real>& terms, Lines<Real> out) {
-  const auto formula = [](auto x, auto centre, auto shift, auto inv_std, auto gamma,
-                          auto beta) EPIFUSE_SIMD_LAMBDA {
-    return hn::MulAdd(hn::Mul(hn::Sub(hn::Sub(x, centre), shift), inv_std), gamma, beta);
-  };
-  with_reader(terms.centre, [&]<class Rows>(Rows centres) EPIFUSE_SIMD_LAMBDA {
-    with_reader(terms.gamma, [&](auto gammas) EPIFUSE_SIMD_LAMBDA {
-      with_reader(terms.beta, [&](auto betas) EPIFUSE_SIMD_LAMBDA {
-        map(extent, out, formula, VectorReader<Real>(v), centres, Rows(terms.shift), Rows(terms.inv_std),
-            gammas, betas);
-      });
-    });
-  });
-}
-
-template <class Real>
-void project(Extent extent, const Block<Real>& v, const Projection<Real>& terms, Lines<Real> out) {
-  const auto formula = [](auto value, auto h, auto inv_std, auto average, auto product) EPIFUSE_SIMD_LAMBDA {
-    return hn::Mul(inv_std, hn::NegMulAdd(h, product, hn::Sub(value, average)));
-  };
-  with_reader(terms.inv_std, [&]<class Rows>(Rows inv_stds) EPIFUSE_SIMD_LAMBDA {
-    map(extent, out, formula, VectorReader<Real>(v), VectorReader<Real>(terms.h), inv_stds,
-        Rows(terms.average), Rows(terms.product));
-  });
 }
 
 }  // namespace epifuse::detail::cpu::HWY_NAMESPACE::loops

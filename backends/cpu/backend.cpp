@@ -25,7 +25,7 @@ struct Job {
 
   double* statistics(std::int64_t panel, std::int64_t chunk) const {
     return workspace + schedule.sum_doubles(program) +
-           (panel * schedule.chunks + chunk) * 2 * schedule.panel_rows;
+           (panel * schedule.chunks + chunk) * partial_arrays * schedule.panel_rows;
   }
 };
 
@@ -107,7 +107,10 @@ class Worker {
 
   Frame<Real> frame_at(std::int64_t column) {
     const Tile tile = schedule_.tile(panel_, column);
-    if (!schedule_.held) return {tile, column, values_.data, values_.data + tile_capacity<Real> + max_lanes};
+    if (!schedule_.held) {
+      const int room = schedule_.one_loop ? held_capacity / 2 : tile_capacity<Real>;
+      return {tile, column, values_.data, values_.data + room + max_lanes};
+    }
     // Whole vectors may overrun a tile, so the first pass goes upwards and the second leaves other tiles
     // alone.
     Real* values = values_.data + column * panel_.rows;
@@ -123,25 +126,22 @@ class Worker {
   void run_panel(std::int64_t index, Range columns) {
     open(index);
     const int reduction = program_.reduction;
-    if (reduction >= 0 && schedule_.tile_columns == schedule_.columns) {
-      Frame<Real> frame = frame_at(0);
-      run_steps(0, reduction, frame, true);
-      rows_.reduce(frame.tile.extent, frame.v, frame.h());
-      return run_steps(reduction, program_.count, frame, true);
-    }
-    if (reduction >= 0) reduce_rows(index);
+    if (reduction >= 0 && !schedule_.whole_rows()) reduce_rows(index);
     int tile = 0;
     for (std::int64_t column = columns.begin; column < columns.end; column += schedule_.tile_columns) {
       Frame<Real> frame = frame_at(column);
-      if (schedule_.held) frame.v = held_[tile++];
+      if (schedule_.held) {
+        frame.v = {held_[tile].data, held_[tile].pitch};
+        ++tile;
+      }
       run_steps(schedule_.held ? reduction : 0, program_.count, frame, true);
     }
   }
 
   /// The order of merging is the same whoever measured the chunks.
   void reduce_rows(std::int64_t index) {
-    double totals[2 * max_panel_rows];
-    double found[2 * max_panel_rows];
+    double totals[partial_arrays * max_panel_rows];
+    double found[partial_arrays * max_panel_rows];
     Partial total = {0, totals};
     for (std::int64_t chunk = 0; chunk < schedule_.chunks; ++chunk) {
       if (!job_.split) measure(chunk, found);
@@ -160,7 +160,7 @@ class Worker {
       Frame<Real> frame = frame_at(column);
       run_steps(0, program_.reduction, frame, schedule_.held);
       rows_.reduce_into(partial, frame.tile.extent, frame.v, frame.h());
-      if (schedule_.held) held_[tile++] = frame.v;
+      if (schedule_.held) held_[tile++] = {frame.v.data, frame.v.pitch};
     }
   }
 
@@ -174,7 +174,7 @@ class Worker {
   Transfer<Real> transfer_;
   Rows<Real> rows_;
   Interpreter<Real> interpreter_;
-  Block<Real> held_[max_held_tiles];
+  Lines<const Real> held_[max_held_tiles];
   Buffer<Real, held_capacity + max_lanes> values_;
 };
 
@@ -198,13 +198,13 @@ void spread(const Job<Real>& job, const Threads& threads, std::int64_t thread_co
 
 template <class Real>
 void run_as(const Program& program, const Kernels<Real>& kernels, const Threads& threads, void* workspace) {
-  Job<Real> job = {program, kernels, Schedule(program), static_cast<double*>(workspace)};
-  const Schedule& schedule = job.schedule;
   const auto threads_for = [&](std::int64_t elements) -> std::int64_t {
     const std::int64_t repaid = elements / thread_elements;
     return repaid < 2 ? 1 : std::clamp<std::int64_t>(threads.count(threads.context), 1, repaid);
   };
   const std::int64_t count = threads_for(program.geometry.size());
+  Job<Real> job = {program, kernels, Schedule(program, count), static_cast<double*>(workspace)};
+  const Schedule& schedule = job.schedule;
   // Sharing a row costs the second pass its cache, so whole rows are preferred while they keep threads busy.
   job.split = schedule.splittable && schedule.parts < 4 * count && schedule.parts % count != 0;
   if (job.split)
@@ -219,7 +219,7 @@ void run_as(const Program& program, const Kernels<Real>& kernels, const Threads&
 
 std::size_t workspace_bytes(const Program& program) {
   if (program.geometry.orientation == Orientation::none) return 0;
-  const Schedule schedule(program);
+  const Schedule schedule(program, 1);
   return static_cast<std::size_t>(schedule.sum_doubles(program) + schedule.statistic_doubles()) *
          sizeof(double);
 }

@@ -1,5 +1,5 @@
-// Operands of the arithmetic type are read where they are, and a step whose result is stored next writes it
-// there itself. Which steps share a loop depends on the steps alone, since sharing changes the rounding.
+// A step whose result is stored next writes it there itself. A norm's steps share a loop whenever whole rows
+// lie along the lines of a tile, whatever the operands' layout, since that sharing changes the rounding.
 #include <epifuse/backends/cpu/interpreter.hpp>
 
 #include <epifuse/core/dropout.hpp>
@@ -7,26 +7,10 @@
 namespace epifuse::detail::cpu {
 namespace {
 
-/// Narrower lines are packed, so that one loop covers the whole tile.
-constexpr int least_spaced_width = 2 * max_lanes;
-/// Narrower per-position operands are repeated for each line of a tile, for the same reason.
-constexpr int least_unrepeated_width = 128;
-
 template <class Real>
 constexpr Real identities[2] = {0, 1};
 
-bool may_have_gaps(Extent extent) { return extent.lines == 1 || extent.width >= least_spaced_width; }
-
-/// The kernels can work on the patch where it is.
-bool is_direct(const Patch& patch) {
-  return patch.stride == 1 && patch.extent.size() >= max_lanes &&
-         (patch.pitch == patch.extent.width || may_have_gaps(patch.extent));
-}
-
-bool is_backward(const Step& step) {
-  return step.code.transform == Transform::derivative ||
-         step.code.transform == Transform::derivative_from_output;
-}
+bool is_sum(const Step& step) { return step.code.op == Op::column_sum; }
 
 }  // namespace
 
@@ -36,6 +20,7 @@ void Interpreter<Real>::run(int first, int last, Frame<Real>& frame, const Pass&
   pass_ = pass;
   extent_ = frame.tile.extent;
   last_ = last;
+  operands_.open(frame.tile);
   for (next_ = first; next_ < last;) {
     ++next_;
     v_ = frame.v;
@@ -48,6 +33,10 @@ void Interpreter<Real>::run_step() {
   const Step& current = step();
   const Op op = current.code.op;
   if (writes(op) && op != Op::block_scale && !pass_.writes) return;
+  if ((op == Op::mul || op == Op::add || (op == Op::assign && next_ > 1)) && run_elements()) return;
+  if (op == Op::moments && run_forward_rows()) return;
+  if (op == Op::standardize && run_backward_rows()) return;
+  if (next_ - 1 == program_.reduction && schedule_.whole_rows()) rows_.reduce(extent_, v_, frame_->h());
   Real* const buffer = sides_[0].data;
   switch (op) {
     case Op::assign: return assign();
@@ -91,31 +80,89 @@ void Interpreter<Real>::run_step() {
 /// Moves on to the next step if it is this operation with a plain operand.
 template <class Real>
 const Step* Interpreter<Real>::take_next(Op op) {
-  if (next_ == last_) return nullptr;
-  const Step& next = program_.step_array[next_];
-  if (next.code.op != op || next.code.input == Input::value || is_backward(next)) return nullptr;
-  ++next_;
-  return &next;
+  return next_ < last_ && applies(program_.step_array[next_], op) ? &program_.step_array[next_++] : nullptr;
+}
+
+template <class Real>
+bool Interpreter<Real>::run_elements() {
+  const ElementSteps steps(program_, next_ - 1, last_, extent_.width);
+  if (steps.end < next_) return false;
+  next_ = steps.end;
+  const bool backward = steps.function != nullptr && is_backward(*steps.function);
+  const auto optional = [&](const Step* step, int slot) {
+    return step != nullptr ? operands_.side(*step, sides_[slot].data) : Block<Real>{};
+  };
+  ElementRun<Real> run = {backward ? operands_.input(*steps.function, sides_[0].data, false) : v_,
+                          optional(steps.scale, 0),
+                          optional(steps.bias, 1),
+                          backward ? v_ : optional(steps.factor, 2),
+                          optional(steps.addend, 3),
+                          Transform::none,
+                          {},
+                          0,
+                          0};
+  if (steps.function != nullptr) set_function(*steps.function, run);
+  kernels_.run_elements(extent_, run, sink());
+  return true;
+}
+
+template <class Real>
+bool Interpreter<Real>::has_rows_on_lines() const {
+  return !schedule_.across && schedule_.whole_rows() && extent_.width >= max_lanes;
+}
+
+template <class Real>
+Block<Real> Interpreter<Real>::side_or(const Step* step, int identity, Real* buffer) {
+  return step != nullptr ? operands_.side(*step, buffer) : Block<Real>{&identities<Real>[identity], 0, true};
+}
+
+template <class Real>
+bool Interpreter<Real>::run_forward_rows() {
+  if (!has_rows_on_lines()) return false;
+  const ForwardSteps steps(program_, next_ - 1);
+  if (steps.end < next_) return false;
+  next_ = steps.end;
+  const ForwardRows<Real> norm = {v_, side_or(steps.gamma, 1, sides_[0].data),
+                                  side_or(steps.beta, 0, sides_[1].data), rows_.centred(), rows_.epsilon()};
+  kernels_.forward_rows(extent_, norm, rows_.statistics(), sink());
+  for (const Step& step : steps.saved) rows_.store(step);
+  return true;
+}
+
+template <class Real>
+bool Interpreter<Real>::run_backward_rows() {
+  if (!has_rows_on_lines()) return false;
+  const BackwardSteps steps(program_, next_ - 1);
+  if (steps.end < next_) return false;
+  // Without a use for the frame's buffers, rows may be too long for any others.
+  const BackwardRows<Real> norm = {v_,
+                                   operands_.input(step(), frame_->standardized, false),
+                                   side_or(steps.gamma, 1, sides_[0].data),
+                                   rows_.centred(),
+                                   schedule_.one_loop ? frame_->values : sides_[1].data,
+                                   schedule_.one_loop ? frame_->standardized : sides_[2].data};
+  next_ = steps.end;
+  kernels_.backward_rows(extent_, norm, rows_.statistics(), sink());
+  if (steps.dgamma != nullptr) kernels_.accumulate(extent_.width, norm.products, totals_of(*steps.dgamma));
+  if (steps.dbeta != nullptr) kernels_.accumulate(extent_.width, norm.sums, totals_of(*steps.dbeta));
+  return true;
 }
 
 template <class Real>
 void Interpreter<Real>::assign() {
   const Step& current = step();
-  Block<Real> w = input(current, frame_->values, false);
+  const Block<Real> w =
+      current.code.input == Input::value ? v_ : operands_.input(current, frame_->values, false);
   if (current.code.transform == Transform::none) {
     frame_->v = w;
   } else {
-    transform(current, extent_, w, nullptr, output());
+    operands_.transform(current, extent_, w, output());
   }
 }
 
 template <class Real>
 void Interpreter<Real>::multiply() {
   const Step& current = step();
-  if (is_backward(current)) {
-    const Block<Real> x = input(current, sides_[0].data, false);
-    return transform(current, extent_, x, &v_, output());
-  }
   const Block<Real> w = side(current, sides_[0].data);
   if (const Step* add = take_next(Op::add)) {
     const Block<Real> addend = side(*add, sides_[1].data);
@@ -155,11 +202,14 @@ void Interpreter<Real>::store() {
 }
 
 template <class Real>
+double* Interpreter<Real>::totals_of(const Step& sum) const {
+  return pass_.sums + std::count_if(program_.step_array, &sum, is_sum) * schedule_.columns + frame_->column;
+}
+
+template <class Real>
 void Interpreter<Real>::sum_columns() {
-  const auto is_sum = [](const Step& other) { return other.code.op == Op::column_sum; };
   const Step* const steps = program_.step_array;
-  double* totals =
-      pass_.sums + std::count_if(steps, steps + next_ - 1, is_sum) * schedule_.columns + frame_->column;
+  double* totals = totals_of(step());
   const int count = schedule_.across ? extent_.lines : extent_.width;
   const Block<Real> h = frame_->h();
   const bool weighted = (step().mode & times_standardized) != 0;
@@ -178,19 +228,19 @@ void Interpreter<Real>::normalize() {
   Normalization<Real> terms = rows_.normalization(extent_);
   if (const Step* gamma = take_next(Op::mul)) terms.gamma = side(*gamma, sides_[0].data);
   if (const Step* beta = take_next(Op::add)) terms.beta = side(*beta, sides_[1].data);
-  kernels_.normalize(extent_, v_, terms, output());
+  kernels_.normalize(extent_, v_, terms, sink());
 }
 
 template <class Real>
 void Interpreter<Real>::standardize() {
-  const Block<Real> x = input(step(), frame_->standardized, false);
+  const Block<Real> x = operands_.input(step(), frame_->standardized, false);
   kernels_.normalize(extent_, x, rows_.normalization(extent_), {frame_->standardized, extent_.width});
 }
 
 template <class Real>
 void Interpreter<Real>::project() {
   if (step().reduces_row()) {
-    kernels_.project(extent_, v_, rows_.projection(frame_->h(), extent_), output());
+    kernels_.project(extent_, v_, rows_.projection(frame_->h(), extent_), sink());
   } else {
     kernels_.combine(Op::mul, extent_, v_, rows_.inv_std(extent_), output());
   }
@@ -209,99 +259,10 @@ void Interpreter<Real>::scale_blocks() {
 /// The step's w, transformed. It may be splat.
 template <class Real>
 Block<Real> Interpreter<Real>::side(const Step& step, Real* buffer) {
-  if (Block<Real> block; step.code.input == Input::tensor && find_prepared(step, block)) return block;
-  const bool plain = step.code.transform == Transform::none;
-  const Block<Real> w = input(step, buffer, plain);
-  if (plain) return w;
-  transform(step, extent_, w, nullptr, {buffer, extent_.width});
+  if (step.code.input != Input::value) return operands_.side(step, buffer);
+  if (step.code.transform == Transform::none) return v_;
+  operands_.transform(step, extent_, v_, {buffer, extent_.width});
   return {buffer, extent_.width};
-}
-
-/// The step's w before its transform.
-template <class Real>
-Block<Real> Interpreter<Real>::input(const Step& step, Real* buffer, bool may_splat) const {
-  if (step.code.input == Input::value) return v_;
-  if (step.code.input == Input::constant) {
-    buffer[0] = step.parameters[0].get<Real>();
-    if (may_splat) return {buffer, 0, true};
-    kernels_.expand({1, extent_.size()}, {buffer, 0, true}, buffer);
-    return {buffer, extent_.width};
-  }
-  const DataType type = step.code.type;
-  Patch patch;
-  if (!transfer_.locate(step.operand, frame_->tile, patch)) {
-    transfer_.read(type, step.operand, frame_->tile, buffer);
-    return {buffer, extent_.width};
-  }
-  const bool splat = may_splat && patch.stride == 0 && (patch.pitch == 0 || may_have_gaps(extent_));
-  if (type == data_type_of<Real> && (splat || is_direct(patch))) {
-    return {static_cast<const Real*>(step.operand.data) + patch.offset, patch.pitch, splat};
-  }
-  // One value a line, or one line, stands for the rest.
-  if (splat) patch.extent.width = 1;
-  const bool repeats = patch.pitch == 0 && (splat || may_have_gaps(extent_));
-  if (repeats && may_splat) patch.extent.lines = 1;
-  transfer_.read(type, step.operand.data, patch, buffer);
-  return {buffer, repeats && may_splat ? 0 : patch.extent.width, splat};
-}
-
-template <class Real>
-bool Interpreter<Real>::find_prepared(const Step& step, Block<Real>& block) {
-  const Operand& operand = step.operand;
-  const Geometry& geometry = program_.geometry;
-  if (operand.outer_stride != 0 || operand.nested || operand.inner_stride == 0 || geometry.outer == 1 ||
-      geometry.inner > pool_capacity || (geometry.depth > 1 && !schedule_.across)) {
-    return false;
-  }
-  const auto width = static_cast<int>(geometry.inner);
-  const int tile_width = schedule_.across ? schedule_.panel_rows : schedule_.tile_columns;
-  const bool repeated = width == tile_width && width < least_unrepeated_width;
-  const bool plain = step.code.transform == Transform::none;
-  const bool ready = plain && step.code.type == data_type_of<Real> && operand.inner_stride == 1;
-  if (!repeated && (ready || !may_have_gaps(extent_))) return false;
-
-  Prepared* entry = prepared_;
-  while (entry < prepared_ + prepared_count_ && entry->step != &step) ++entry;
-  if (entry == prepared_ + prepared_count_) {
-    const int lines = !repeated ? 1 : schedule_.across ? schedule_.tile_columns : schedule_.panel_rows;
-    const int size = (lines * width + max_lanes - 1) / max_lanes * max_lanes;
-    if (prepared_count_ == max_prepared || pool_used_ + size > pool_capacity) return false;
-    Real* const data = pool_.data + pool_used_;
-    for (int done = 0; done < width; done += tile_capacity<Real>) {
-      const Extent piece = {lines, std::min(width - done, +tile_capacity<Real>)};
-      transfer_.read(step.code.type, operand.data,
-                     {done * operand.inner_stride, operand.inner_stride, 0, piece}, data + done);
-    }
-    if (!plain) transform(step, {lines, width}, {data, width}, nullptr, {data, width});
-    *entry = {&step, {data, repeated ? width : 0}};
-    ++prepared_count_;
-    pool_used_ += size;
-  }
-  block = {entry->block.data + frame_->tile.position, entry->block.pitch};
-  return true;
-}
-
-template <class Real>
-void Interpreter<Real>::transform(const Step& step, Extent extent, const Block<Real>& in,
-                                  const Block<Real>* factor, Lines<Real> out) const {
-  if (in.pitch == extent.width && out.pitch == extent.width &&
-      (factor == nullptr || factor->pitch == extent.width)) {
-    extent = {1, extent.size()};
-  }
-  const auto count = static_cast<std::size_t>(extent.width);
-  for (std::int64_t line = 0; line < extent.lines; ++line) {
-    const Real* from = in.data + line * in.pitch;
-    Real* to = out.data + line * out.pitch;
-    if (is_builtin(step.code.transform)) {
-      kernels_.activate(step.code.algorithm, static_cast<Form>(step.code.transform),
-                        step.parameters[0].get<Real>(), step.parameters[1].get<Real>(), from,
-                        factor == nullptr ? nullptr : factor->data + line * factor->pitch, to, count);
-    } else if constexpr (sizeof(Real) == 4) {
-      step.functor.f32(step.functor.object, from, to, count);
-    } else {
-      step.functor.f64(step.functor.object, from, to, count);
-    }
-  }
 }
 
 /// An output that was just read is in the cache already.
@@ -315,13 +276,13 @@ bool Interpreter<Real>::streams(const Step& store) const {
 
 /// Where the current step puts v. That is the next step's tensor if it only stores v; it is then skipped.
 template <class Real>
-Lines<Real> Interpreter<Real>::output() {
+Lines<Real> Interpreter<Real>::output(bool can_stream) {
   Lines<Real> out = {frame_->values, extent_.width};
   if (next_ < last_ && pass_.writes) {
     const Step& next = program_.step_array[next_];
     Patch patch;
     if (next.code.op == Op::store && next.code.transform == Transform::none &&
-        next.code.type == data_type_of<Real> && !streams(next) &&
+        next.code.type == data_type_of<Real> && (can_stream || !streams(next)) &&
         transfer_.locate(next.operand, frame_->tile, patch) && is_direct(patch)) {
       out = {static_cast<Real*>(next.operand.data) + patch.offset, patch.pitch};
       ++next_;
@@ -329,6 +290,17 @@ Lines<Real> Interpreter<Real>::output() {
   }
   frame_->v = {out.data, out.pitch};
   return out;
+}
+
+/// As `output`. Only the last store streams, since later steps read v back.
+template <class Real>
+Sink<Real> Interpreter<Real>::sink() {
+  const int store = next_;
+  const Lines<Real> out = output(store == program_.count - 1);
+  return {out.data,
+          out.pitch,
+          next_ > store && streams(program_.step_array[store]),
+          {operands_.upcoming(0), operands_.upcoming(1)}};
 }
 
 template class Interpreter<float>;

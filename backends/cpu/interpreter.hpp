@@ -1,6 +1,7 @@
 // Runs a Program's steps, one after another, over one tile.
 #pragma once
 
+#include <epifuse/backends/cpu/operands.hpp>
 #include <epifuse/backends/cpu/rows.hpp>
 
 namespace epifuse::detail::cpu {
@@ -34,24 +35,28 @@ class Interpreter {
  public:
   Interpreter(const Program& program, const Schedule& schedule, const Kernels<Real>& kernels,
               const Transfer<Real>& transfer, Rows<Real>& rows)
-      : program_(program), schedule_(schedule), kernels_(kernels), transfer_(transfer), rows_(rows) {}
+      : program_(program),
+        schedule_(schedule),
+        kernels_(kernels),
+        transfer_(transfer),
+        rows_(rows),
+        operands_(program, schedule, kernels, transfer) {}
 
-  /// Runs steps [first, last). The step that reduces a row only applies what `Rows` has found.
+  /// Runs steps [first, last). Unless the tile has whole rows, the step that reduces a row only applies
+  /// what `Rows` has found.
   void run(int first, int last, Frame<Real>& frame, const Pass& pass);
 
  private:
-  /// A per-position operand, converted, transformed and repeated once for all tiles.
-  struct Prepared {
-    const Step* step;
-    Block<Real> block;
-  };
-  static constexpr int max_prepared = 16;
-  static constexpr int pool_capacity = 4 * tile_capacity<Real>;
-
   const Step& step() const { return program_.step_array[next_ - 1]; }
   const Step* take_next(Op op);
 
   void run_step();
+
+  /// Each takes the run that starts at the current step, or returns false if there is none.
+  bool run_elements();
+  bool run_forward_rows();
+  bool run_backward_rows();
+
   void assign();
   void multiply();
   void drop();
@@ -63,18 +68,19 @@ class Interpreter {
   void scale_blocks();
 
   Block<Real> side(const Step& step, Real* buffer);
-  Block<Real> input(const Step& step, Real* buffer, bool may_splat) const;
-  bool find_prepared(const Step& step, Block<Real>& block);
-  void transform(const Step& step, Extent extent, const Block<Real>& in, const Block<Real>* factor,
-                 Lines<Real> out) const;
+  Block<Real> side_or(const Step* step, int identity, Real* buffer);
+  double* totals_of(const Step& sum) const;
+  bool has_rows_on_lines() const;
   bool streams(const Step& store) const;
-  Lines<Real> output();
+  Lines<Real> output(bool can_stream = false);
+  Sink<Real> sink();
 
   const Program& program_;
   const Schedule& schedule_;
   const Kernels<Real>& kernels_;
   const Transfer<Real>& transfer_;
   Rows<Real>& rows_;
+  Operands<Real> operands_;
 
   Frame<Real>* frame_ = nullptr;
   Pass pass_ = {};
@@ -84,11 +90,7 @@ class Interpreter {
   int next_ = 0;
   int last_ = 0;
 
-  int prepared_count_ = 0;
-  int pool_used_ = 0;
-  Prepared prepared_[max_prepared];
-  Buffer<Real> sides_[2];
-  Buffer<Real, pool_capacity> pool_;
+  Buffer<Real> sides_[4];
 };
 
 }  // namespace epifuse::detail::cpu

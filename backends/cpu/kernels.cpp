@@ -17,6 +17,7 @@
 #include <epifuse/backends/cpu/activations-inl.hpp>
 #include <epifuse/backends/cpu/arithmetic-inl.hpp>
 #include <epifuse/backends/cpu/moves-inl.hpp>
+#include <epifuse/backends/cpu/norms-inl.hpp>
 #include <epifuse/backends/cpu/philox-inl.hpp>
 #include <epifuse/backends/cpu/reductions-inl.hpp>
 
@@ -35,9 +36,10 @@ constexpr Kernels<Real> table = {
     .apply_mask = loops::apply_mask,
     .normalize = loops::normalize,
     .project = loops::project,
-    .activate = activate,
+    .run_elements = run_elements,
+    .forward_rows = loops::forward_rows,
+    .backward_rows = loops::backward_rows,
     .measure = loops::measure,
-    .invert = loops::invert,
     .sum = loops::sum_blocks,
     .largest = loops::largest,
     .accumulate = loops::accumulate,

@@ -2,6 +2,7 @@
 // compiled once and reaches them through that table.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -20,6 +21,8 @@ inline constexpr int max_panel_rows = 256;
 
 /// The most lanes of any instruction set. Every buffer has this many spare elements at its end.
 inline constexpr int max_lanes = 16;
+
+inline constexpr int cache_line = 64;
 
 /// Uninitialised room for `Size` values that whole vectors may overrun.
 template <class T, int Size = tile_capacity<T>>
@@ -47,6 +50,38 @@ struct Block {
   const Real* data;
   std::int64_t pitch;
   bool splat = false;
+
+  Block from(std::int64_t line) const { return {data + line * pitch, pitch, splat}; }
+};
+
+/// The output of a loop that may be the only one to touch memory for a while, and so keeps memory busy.
+template <class Real>
+struct Sink {
+  Real* data;
+  std::int64_t pitch;
+  /// The loop may store past the caches.
+  bool streams = false;
+  /// What later tiles will read, or null. The loop prefetches these lines in step with its own.
+  Lines<const char> ahead[2] = {};
+
+  Sink from(std::int64_t line) const {
+    return {data + line * pitch,
+            pitch,
+            streams,
+            {{ahead[0].data + line * ahead[0].pitch, ahead[0].pitch},
+             {ahead[1].data + line * ahead[1].pitch, ahead[1].pitch}}};
+  }
+};
+
+/// v = f(in * scale + bias) * factor + addend, without the blocks that are null. The first product and sum
+/// round once. All but `in` may be splat. A derivative takes no scale or bias.
+template <class Real>
+struct ElementRun {
+  Block<Real> in, scale, bias, factor, addend;
+  /// A built-in form, or `none`.
+  Transform transform;
+  Algorithm algorithm;
+  Real alpha, beta;
 };
 
 /// A reduction has one result for each line, or one for each position.
@@ -70,6 +105,29 @@ struct Projection {
   Block<Real> h, inv_std, average, product;
 };
 
+/// A norm's forward pass over whole rows, one a line. Gamma and beta may be splat.
+template <class Real>
+struct ForwardRows {
+  Block<Real> v, gamma, beta;
+  bool centred;
+  Real epsilon;
+};
+
+/// Its backward pass. The columns' sums of v and of v h go to Buffers as long as a row.
+template <class Real>
+struct BackwardRows {
+  Block<Real> v, x, gamma;
+  bool centred;
+  Real* sums;
+  Real* products;
+};
+
+/// How many rows those two reduce before they write any, when each has this many inputs.
+template <class Real>
+int rows_in_flight(int width, int inputs) {
+  return std::max(tile_capacity<Real> / (inputs * width), 1);
+}
+
 /// `runs` sequences of `groups` aligned groups of four logical indices. Run r starts with the group that
 /// holds index `first + r * pitch`.
 struct Draw {
@@ -91,6 +149,12 @@ inline constexpr int max_draw_flags = 4 * max_draw_groups + 8 * max_lanes;
 inline constexpr float least_trusted = 0x1p-100F;
 inline constexpr float most_trusted = 0x1p127F;
 
+/// Measures again, in f64, each of rows [first, last) whose variance is not to be trusted. Row r of `v` is
+/// its line r, or its position r.
+template <class Real>
+void remeasure(Per, int columns, const Block<Real>& v, bool centred, Real epsilon, int first, int last,
+               PanelStatistics<Real>&);
+
 /// The element-wise loops, from `combine` to `project`, work in whole vectors and may work in place. Lines
 /// narrower than a vector must therefore follow each other with no gap, and a tile smaller than a vector must
 /// be in Buffers. Only blocks that say so may be splat. The other loops touch nothing outside their extent,
@@ -108,15 +172,17 @@ struct Kernels {
   void (*add_scaled)(Extent, In v, In w, Real scale, Real zero_point, Out);
   void (*select)(Extent, In v, In w, In keep, Out);
   void (*apply_mask)(Extent, In v, In w, Real scale, Real dropped, Out);
-  void (*normalize)(Extent, In v, const Normalization<Real>&, Out);
-  void (*project)(Extent, In v, const Projection<Real>&, Out);
+  void (*normalize)(Extent, In v, const Normalization<Real>&, const Sink<Real>&);
+  void (*project)(Extent, In v, const Projection<Real>&, const Sink<Real>&);
 
-  void (*activate)(Algorithm, Form, Real alpha, Real beta, const Real* in, const Real* factor, Real* out,
-                   std::size_t count);
+  void (*run_elements)(Extent, const ElementRun<Real>&, const Sink<Real>&);
 
-  /// Sets centre, shift and variance. Returns false if some row's variance is not to be trusted.
+  /// Lines have at least `max_lanes` values in these two, which may work in place.
+  void (*forward_rows)(Extent, const ForwardRows<Real>&, PanelStatistics<Real>&, const Sink<Real>&);
+  void (*backward_rows)(Extent, const BackwardRows<Real>&, const PanelStatistics<Real>&, const Sink<Real>&);
+
+  /// Sets the statistics. Returns false if some row's variance is not to be trusted.
   bool (*measure)(Per, Extent, In v, bool centred, Real epsilon, PanelStatistics<Real>&);
-  void (*invert)(int rows, Real epsilon, PanelStatistics<Real>&);
   /// `weight` times the sums of v and, unless `h` is null, of v h.
   void (*sum)(Per, Extent, In v, const Block<Real>* h, Real weight, Real* sums, Real* products);
   /// The largest magnitudes, rounded down to a power of two. A NaN counts as infinite.

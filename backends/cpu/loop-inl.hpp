@@ -9,15 +9,12 @@
 
 #include <epifuse/backends/cpu/targets.hpp>
 
+#include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
 #include <algorithm>
 
 #include <epifuse/backends/cpu/kernels.hpp>
-
-// A lambda does not inherit the instruction set of the function around it.
-#undef EPIFUSE_SIMD_LAMBDA
-#define EPIFUSE_SIMD_LAMBDA HWY_ATTR __attribute__((always_inline))
 
 HWY_BEFORE_NAMESPACE();
 namespace epifuse::detail::cpu::HWY_NAMESPACE::loops {
@@ -82,6 +79,15 @@ struct Reader {
 template <class Real>
 using VectorReader = Reader<Real, false>;
 
+/// Reads zeros, which the compiler can fold away.
+template <class Real>
+struct ZeroReader {
+  HWY_INLINE bool joins(Index /*width*/) const { return true; }
+  HWY_INLINE auto line(Index /*index*/) const {
+    return [](Index) EPIFUSE_SIMD_LAMBDA { return hn::Zero(Tag<Real>()); };
+  }
+};
+
 template <class Real, class Function>
 HWY_INLINE void with_reader(const Block<Real>& block, const Function& function) {
   if (block.splat) {
@@ -106,6 +112,67 @@ HWY_INLINE void map(Extent extent, Lines<Real> out, const Function& function, co
   const Index last = std::max(extent.width - lanes<Real>, 0);
   for (Index line = 0; line < extent.lines; ++line) {
     map_line(out.data + line * out.pitch, last, function, readers.line(line)...);
+  }
+}
+
+/// As `map_line`, a cache line at a time.
+template <bool Streams, class Real, class Function, class... Inputs>
+HWY_INLINE void pour_line(Real* out, Index last, const char* first_ahead, const char* second_ahead,
+                          const Function& function, const Inputs... inputs) {
+  constexpr int step = cache_line / sizeof(Real);
+  const auto put = [out](Vector<Real> vector, Index i) EPIFUSE_SIMD_LAMBDA {
+    if constexpr (Streams) {
+      hn::Stream(vector, Tag<Real>(), out + i);
+    } else {
+      store(vector, out + i);
+    }
+  };
+  const auto prefetch = [=](Index i) EPIFUSE_SIMD_LAMBDA {
+    hwy::Prefetch(first_ahead + i * sizeof(Real));
+    hwy::Prefetch(second_ahead + i * sizeof(Real));
+  };
+  const auto tail = function(inputs(last)...);
+  Index i = 0;
+  for (; i + step - lanes<Real> < last; i += step) {
+    prefetch(i);
+    for (int k = 0; k < step; k += lanes<Real>) put(function(inputs(i + k)...), i + k);
+  }
+  prefetch(i);
+  // The bound on k tells the compiler that this is not worth a loop.
+  for (int k = 0; k < step - lanes<Real> && i + k < last; k += lanes<Real>) {
+    put(function(inputs(i + k)...), i + k);
+  }
+  put(tail, last);
+}
+
+/// As `map`, into a Sink. Only whole cache lines are streamed: a part of one would cost a trip to memory of
+/// its own.
+template <class Real, class Function, class... Readers>
+HWY_INLINE void pour(Extent extent, const Sink<Real>& sink, const Function& function,
+                     const Readers... readers) {
+  if constexpr (!EPIFUSE_TUNED_TARGET)
+    return map(extent, Lines<Real>{sink.data, sink.pitch}, function, readers...);
+  if (sink.pitch == extent.width && (readers.joins(extent.width) && ...)) extent = {1, extent.size()};
+  const Index last = std::max(extent.width - lanes<Real>, 0);
+  const auto ragged =
+      reinterpret_cast<std::uintptr_t>(sink.data) | (sink.pitch | extent.width) * sizeof(Real);
+  const bool streams = sink.streams && ragged % cache_line == 0;
+  // A prefetch of what is in the cache costs less than a branch.
+  const auto or_else = [](const Lines<const char>& wanted, const char* data, Index pitch) {
+    return wanted.data != nullptr ? Lines<const char>{wanted.data, wanted.pitch}
+                                  : Lines<const char>{data, pitch};
+  };
+  const auto first = or_else(sink.ahead[0], reinterpret_cast<const char*>(sink.data), 0);
+  const auto second = or_else(sink.ahead[1], first.data, first.pitch);
+  Real* out = sink.data;
+  const Index pitch = sink.pitch;
+  for (Index line = 0; line < extent.lines; ++line, out += pitch) {
+    const char* const ahead[] = {first.data + line * first.pitch, second.data + line * second.pitch};
+    if (streams) {
+      pour_line<true>(out, last, ahead[0], ahead[1], function, readers.line(line)...);
+    } else {
+      pour_line<false>(out, last, ahead[0], ahead[1], function, readers.line(line)...);
+    }
   }
 }
 

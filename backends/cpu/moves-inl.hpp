@@ -7,8 +7,6 @@
 #define EPIFUSE_BACKENDS_CPU_MOVES_INL_HPP
 #endif
 
-#include <hwy/cache_control.h>
-
 #include <cstring>
 
 #include <epifuse/backends/cpu/loop-inl.hpp>
@@ -58,6 +56,35 @@ HWY_INLINE Vector<float> unpack(const T* data) {
   }
 }
 
+/// The types that have one from a vector of f32 only.
+template <class T>
+concept Float8 = std::is_same_v<T, Float8E4M3> || std::is_same_v<T, Float8E5M2>;
+
+HWY_INLINE void store_low_bytes(Vector<std::uint32_t> words, void* data) {
+  const PackedTag<std::uint8_t> bytes;
+  hn::StoreU(hn::TruncateTo(bytes, words), bytes, static_cast<std::uint8_t*>(data));
+}
+
+/// NarrowFormat::encode, which GCC does not vectorise: it puts the addition under a condition.
+template <Float8 T>
+HWY_INLINE void pack(Vector<float> value, T* data) {
+  using Format = typename T::Format;
+  const Tag<std::uint32_t> words;
+  const auto size = hn::Abs(value);
+  const auto magnitude = hn::BitCast(words, size);
+  const auto rounder = splat(+Format::subnormal_rounder);
+  const auto subnormal =
+      hn::Sub(hn::BitCast(words, hn::Add(size, hn::BitCast(Tag<float>(), rounder))), rounder);
+  const auto tie = hn::And(hn::ShiftRight<Format::shift>(magnitude), splat(1U));
+  const auto moved = hn::Add(magnitude, splat((1U << (Format::shift - 1)) - 1 - Format::rebias));
+  auto result = hn::Min(hn::ShiftRight<Format::shift>(hn::Add(moved, tie)), splat(+Format::overflow));
+  const auto tiny = hn::Lt(size, hn::BitCast(Tag<float>(), splat(+Format::smallest_normal)));
+  result = hn::IfThenElse(hn::RebindMask(words, tiny), subnormal, result);
+  result = hn::IfThenElse(hn::RebindMask(words, hn::Eq(size, size)), result, splat(+Format::nan));
+  const auto sign = hn::ShiftRight<Format::sign_shift>(hn::Xor(hn::BitCast(words, value), magnitude));
+  store_low_bytes(hn::Or(result, sign), data);
+}
+
 template <Packable T>
 HWY_INLINE void pack(Vector<float> value, T* data) {
   if constexpr (std::is_same_v<T, Half>) {
@@ -77,9 +104,7 @@ HWY_INLINE void pack(Vector<float> value, T* data) {
       store(hn::NearestInt(limited), data);
     } else {
       // The last place of 1.5 * 2^23 is 1: the sum's low byte is the rounded value.
-      const auto sum = hn::BitCast(Tag<std::uint32_t>(), hn::Add(limited, splat(0x1.8p23F)));
-      const PackedTag<std::uint8_t> bytes;
-      hn::StoreU(hn::TruncateTo(bytes, sum), bytes, reinterpret_cast<std::uint8_t*>(data));
+      store_low_bytes(hn::BitCast(Tag<std::uint32_t>(), hn::Add(limited, splat(0x1.8p23F))), data);
     }
   }
 }
@@ -89,7 +114,7 @@ template <class From, class To>
 HWY_INLINE void convert_line(const From* in, To* out, Index count) {
   constexpr bool same = std::is_same_v<From, To>;
   constexpr bool unpacks = Packable<From> && std::is_same_v<To, float>;
-  if constexpr (same || unpacks || (Packable<To> && std::is_same_v<From, float>)) {
+  if constexpr (same || unpacks || ((Packable<To> || Float8<To>) && std::is_same_v<From, float>)) {
     constexpr int step = lanes<std::conditional_t<same, From, float>>;
     const auto get = [in](Index i) EPIFUSE_SIMD_LAMBDA {
       if constexpr (unpacks) {
@@ -192,7 +217,6 @@ void expand(Extent extent, const Block<Real>& block, Real* out) {
 
 /// Only whole cache lines are streamed: a part of one would cost a trip to memory of its own.
 inline void stream(const void* in, void* out, std::size_t bytes) {
-  constexpr std::size_t cache_line = 64;
   const auto* from = static_cast<const std::uint8_t*>(in);
   auto* to = static_cast<std::uint8_t*>(out);
   const std::size_t head = std::min(-reinterpret_cast<std::uintptr_t>(to) % cache_line, bytes);

@@ -43,6 +43,20 @@ struct SumAndProduct : Adding<2> {
   }
 };
 
+struct Squares : Adding<2> {
+  template <class V, class Keep>
+  static HWY_INLINE void add(V (&totals)[2], const Keep& keep, V value) {
+    SumAndProduct::add(totals, keep, value, value);
+  }
+};
+
+struct SquaresAlone : Adding<1> {
+  template <class V, class Keep>
+  static HWY_INLINE void add(V (&totals)[1], const Keep& keep, V value) {
+    totals[0] = hn::MulAdd(keep(value), keep(value), totals[0]);
+  }
+};
+
 struct Distances : Adding<2> {
   template <class V, class Keep>
   static HWY_INLINE void add(V (&totals)[2], const Keep& keep, V value, V centre) {
@@ -79,6 +93,15 @@ struct Accumulators {
   template <class... Vectors>
   HWY_INLINE void add(int chain, Vectors... vectors) {
     Fold::add(totals[chain], [](auto vector) EPIFUSE_SIMD_LAMBDA { return vector; }, vectors...);
+  }
+
+  /// Joins the chains into the first.
+  HWY_INLINE void gather() {
+    for (int span = Chains / 2; span > 0; span /= 2) {
+      for (int k = 0; k < span; ++k) {
+        for (int r = 0; r < Fold::results; ++r) totals[k][r] = Fold::join(totals[k][r], totals[k + span][r]);
+      }
+    }
   }
 };
 
@@ -124,30 +147,50 @@ HWY_INLINE auto fold_to_quad([[maybe_unused]] D tag, hn::Vec<D> vector) {
     return vector;
 }
 
-/// Leaves a quad of partial results for each line. `fresh` marks the lanes of the last vector, which overlaps
-/// the one before it, that have not been counted.
+/// The lanes of a line's last vector, which overlaps the one before it, that no other vector has.
+template <class Real>
+HWY_INLINE auto fresh_lanes(int width) {
+  return hn::Not(hn::FirstN(Tag<Real>(), -width & (lanes<Real> - 1)));
+}
+
+/// Leaves a vector of partial results in the first chain.
 template <class Fold, int Chains, class Real, class Mask, class... Inputs>
-HWY_INLINE void fold_line(Index last, Mask fresh, Results<Fold, Real> quads, Index at,
-                          const Inputs... inputs) {
+HWY_INLINE auto fold_line(Index last, Mask fresh, const Inputs... inputs) {
   Accumulators<Fold, Real, Chains> sums;
+  Accumulators<Fold, Real, 1> earlier;
   Index i = 0;
   if constexpr (Chains > 1) {
-    for (; i + (Chains - 1) * lanes<Real> < last; i += Chains * lanes<Real>) {
-      for (int k = 0; k < Chains; ++k) sums.add(k, inputs(i + k * lanes<Real>)...);
+    const Index end = last - (Chains - 1) * lanes<Real>;
+    while (true) {
+      for (const Index stop = std::min(i + tile_capacity<Real>, end); i < stop; i += Chains * lanes<Real>) {
+        for (int k = 0; k < Chains; ++k) sums.add(k, inputs(i + k * lanes<Real>)...);
+      }
+      if (i >= end) break;
+      // A chain's rounding error grows with its length.
+      sums.gather();
+      for (int r = 0; r < Fold::results; ++r) {
+        earlier.totals[0][r] = Fold::join(earlier.totals[0][r], sums.totals[0][r]);
+      }
+      sums = Accumulators<Fold, Real, Chains>();
     }
   }
-  for (; i < last; i += lanes<Real>) sums.add(0, inputs(i)...);
+  if constexpr (Chains == 1) {
+    for (; i < last; i += lanes<Real>) sums.add(0, inputs(i)...);
+  } else {
+    _Pragma("GCC unroll 8") for (int k = 0; k < Chains - 1; ++k) {
+      if (i + k * lanes<Real> < last) sums.add(k, inputs(i + k * lanes<Real>)...);
+    }
+  }
   Fold::add(
       sums.totals[Chains - 1],
       [fresh](auto vector) EPIFUSE_SIMD_LAMBDA { return hn::IfThenElseZero(fresh, vector); },
       inputs(last)...);
+  sums.gather();
   for (int r = 0; r < Fold::results; ++r) {
-    for (int span = Chains / 2; span > 0; span /= 2) {
-      for (int k = 0; k < span; ++k)
-        sums.totals[k][r] = Fold::join(sums.totals[k][r], sums.totals[k + span][r]);
-    }
-    hn::Store(fold_to_quad<Fold>(Tag<Real>(), sums.totals[0][r]), QuadTag<Real>(), quads[r] + at);
+    earlier.totals[0][r] =
+        Chains > 1 ? Fold::join(earlier.totals[0][r], sums.totals[0][r]) : sums.totals[0][r];
   }
+  return earlier;
 }
 
 template <class Fold, class Real>
@@ -170,20 +213,24 @@ template <class Fold, class Real, class... Readers>
 HWY_INLINE void fold_per_line(Extent extent, Real weight, Results<Fold, Real> out, const Readers... readers) {
   constexpr int side = quad_lanes<Real>;
   Buffer<Real, max_panel_rows * side> partial[Fold::results];
-  Real* quads[Fold::results];
-  for (int r = 0; r < Fold::results; ++r) quads[r] = partial[r].data;
   const Index last = extent.width - lanes<Real>;
-  const auto fresh = hn::Not(hn::FirstN(Tag<Real>(), -extent.width & (lanes<Real> - 1)));
+  const auto fresh = fresh_lanes<Real>(extent.width);
+  const auto fold_lines = [&](auto chain_count) EPIFUSE_SIMD_LAMBDA {
+    for (Index line = 0; line < extent.lines; ++line) {
+      const auto sums =
+          fold_line<Fold, decltype(chain_count)::value, Real>(last, fresh, readers.line(line)...);
+      for (int r = 0; r < Fold::results; ++r) {
+        hn::Store(fold_to_quad<Fold>(Tag<Real>(), sums.totals[0][r]), QuadTag<Real>(),
+                  partial[r].data + line * side);
+      }
+    }
+  };
   if (extent.width > 3 * chains * lanes<Real>) {
-    for (Index line = 0; line < extent.lines; ++line) {
-      fold_line<Fold, chains, Real>(last, fresh, quads, line * side, readers.line(line)...);
-    }
+    fold_lines(std::integral_constant<int, chains>());
   } else {
-    for (Index line = 0; line < extent.lines; ++line) {
-      fold_line<Fold, 1, Real>(last, fresh, quads, line * side, readers.line(line)...);
-    }
+    fold_lines(std::integral_constant<int, 1>());
   }
-  for (int r = 0; r < Fold::results; ++r) fold_quads<Fold>(extent.lines, quads[r], weight, out[r]);
+  for (int r = 0; r < Fold::results; ++r) fold_quads<Fold>(extent.lines, partial[r].data, weight, out[r]);
 }
 
 /// The shape of a reduction, and copies of its inputs where their lines are narrower than a vector.
@@ -219,10 +266,6 @@ class Folding {
     }
   }
 
-  HWY_NOINLINE void sum(VectorReader<Real> values, Real weight, Real* out) const {
-    fold<Sum>(weight, {out}, values);
-  }
-
   HWY_INLINE void distances(VectorReader<Real> values, const Real* centres,
                             Results<Distances, Real> out) const {
     if (per_line_) {
@@ -240,61 +283,6 @@ class Folding {
   Extent extent_;
 };
 
-/// The first pass finds a centre near the mean. The second sums the distances from it and their squares,
-/// which gives the rest of the mean, and a variance in which nothing large cancels.
-template <class Real>
-bool measure(Per per, Extent extent, const Block<Real>& v, bool centred, Real epsilon,
-             PanelStatistics<Real>& rows) {
-  const Folding<Real> folding(per, extent);
-  Buffer<Real> copy;
-  const auto values = folding.input(v, copy);
-  const int count = folding.results();
-  const auto terms = static_cast<Real>(folding.terms());
-  const Real weight = 1 / terms;
-  const auto zero = splat(Real{0});
-  if (centred) {
-    folding.sum(values, weight, rows.centre.data);
-  } else {
-    for (int i = 0; i < count; i += lanes<Real>) store(zero, rows.centre.data + i);
-  }
-  folding.distances(values, rows.centre.data, {rows.shift.data, rows.variance.data});
-
-  bool trusted = true;
-  for (int i = 0; i < count; i += lanes<Real>) {
-    auto squares = load(rows.variance.data + i);
-    auto shift = zero;
-    if (centred) {
-      // A true division, so that a constant row has exactly its value as mean and no variance.
-      const auto sum = load(rows.shift.data + i);
-      const auto gap = hn::Div(sum, splat(terms));
-      squares = hn::NegMulAdd(sum, gap, squares);
-      squares = hn::IfThenZeroElse(hn::Lt(squares, zero), squares);
-      const auto centre = load(rows.centre.data + i);
-      const auto mean = hn::Add(centre, gap);
-      shift = hn::Sub(gap, hn::Sub(mean, centre));
-      store(mean, rows.centre.data + i);
-    }
-    const auto variance = hn::Mul(squares, splat(weight));
-    store(shift, rows.shift.data + i);
-    store(variance, rows.variance.data + i);
-    if constexpr (sizeof(Real) == 4) {
-      const auto square = hn::Add(variance, splat(epsilon));
-      const auto good = hn::And(hn::Ge(square, splat(+least_trusted)), hn::Le(square, splat(+most_trusted)));
-      trusted &= hn::AllFalse(Tag<Real>(),
-                              hn::AndNot(good, hn::FirstN(Tag<Real>(), std::min(count - i, +lanes<Real>))));
-    }
-  }
-  return trusted;
-}
-
-template <class Real>
-void invert(int count, Real epsilon, PanelStatistics<Real>& rows) {
-  for (int i = 0; i < count; i += lanes<Real>) {
-    const auto root = hn::Sqrt(hn::Add(load(rows.variance.data + i), splat(epsilon)));
-    store(hn::Div(splat(Real{1}), root), rows.inv_std.data + i);
-  }
-}
-
 template <class Real>
 void sum_blocks(Per per, Extent extent, const Block<Real>& v, const Block<Real>* h, Real weight, Real* sums,
                 Real* products) {
@@ -302,7 +290,7 @@ void sum_blocks(Per per, Extent extent, const Block<Real>& v, const Block<Real>*
   Buffer<Real> copies[2];
   const auto values = folding.input(v, copies[0]);
   if (h == nullptr) {
-    folding.sum(values, weight, sums);
+    folding.template fold<Sum>(weight, {sums}, values);
   } else {
     folding.template fold<SumAndProduct>(weight, {sums, products}, values, folding.input(*h, copies[1]));
   }

@@ -15,41 +15,72 @@ void with_statistic(const Step& step, const Function& function) {
   call.template operator()<Statistic::mean_square>();
 }
 
+template <class Real>
+void set(PanelStatistics<Real>& rows, int row, const RowState<Real>& state) {
+  rows.centre.data[row] = state.centre;
+  rows.shift.data[row] = state.shift;
+  rows.variance.data[row] = state.variance;
+  rows.inv_std.data[row] = state.inv_std;
+}
+
+template <class Real>
+bool is_trusted(Real variance, Real epsilon) {
+  return variance + epsilon >= least_trusted && variance + epsilon <= most_trusted;
+}
+
+template <class Real>
+Moments measure_in_double(Per per, int columns, const Block<Real>& v, bool centred, int row) {
+  const Real* first = v.data + (per == Per::position ? row : row * v.pitch);
+  const std::int64_t stride = per == Per::position ? v.pitch : 1;
+  MomentSums sums = {.pivot = centred ? first[0] : 0};
+  for (int column = 0; column < columns; ++column) sums.add(first[column * stride]);
+  return sums.moments(centred);
+}
+
 }  // namespace
+
+template <class Real>
+void remeasure(Per per, int columns, const Block<Real>& v, bool centred, Real epsilon, int first, int last,
+               PanelStatistics<Real>& rows) {
+  for (int row = first; row < last; ++row) {
+    if (is_trusted(rows.variance.data[row], epsilon)) continue;
+    set(rows, row, RowState<Real>::from(measure_in_double(per, columns, v, centred, row), epsilon));
+  }
+}
 
 template <class Real>
 void Rows<Real>::reduce(Extent extent, const Block<Real>& v, const Block<Real>& h) {
   if (reduction_.code.op == Op::project) return average(extent, v, h);
   if (reduction_.code.op == Op::block_scale) return scale_blocks(extent, v);
-  const bool trusted = kernels_.measure(per_row(), extent, v, centred(), epsilon(), values_);
-  kernels_.invert(panel_.rows, epsilon(), values_);
-  for (int row = 0; !trusted && row < panel_.rows; ++row) {
-    if (!trusts(row)) set(row, RowState<Real>::from(measure_in_double(extent, v, row), epsilon()));
-  }
+  if (kernels_.measure(per_row(), extent, v, centred(), epsilon(), values_)) return;
+  remeasure(per_row(), columns_of(extent), v, centred(), epsilon(), 0, panel_.rows, values_);
 }
 
 template <class Real>
 void Rows<Real>::reduce_into(Partial& partial, Extent extent, const Block<Real>& v, const Block<Real>& h) {
   const int rows = panel_.rows;
-  double found[2 * max_panel_rows];
+  double means[partial_arrays * max_panel_rows];
+  double* const seconds = means + rows;
+  double* const origins = seconds + rows;
   if (reduction_.code.op == Op::project) {
     average(extent, v, h);
-    std::copy_n(averages_.data, rows, found);
-    std::copy_n(products_.data, rows, found + rows);
+    std::copy_n(averages_.data, rows, means);
+    std::copy_n(products_.data, rows, seconds);
+    std::fill_n(origins, rows, 0.0);
   } else {
     const bool trusted = kernels_.measure(per_row(), extent, v, centred(), epsilon(), values_);
-    for (int row = 0; row < rows; ++row) {
-      found[row] = static_cast<double>(values_.centre.data[row]) + values_.shift.data[row];
-      found[rows + row] = values_.variance.data[row];
-    }
+    std::copy_n(values_.shift.data, rows, means);
+    std::copy_n(values_.variance.data, rows, seconds);
+    std::copy_n(values_.centre.data, rows, origins);
     for (int row = 0; !trusted && row < rows; ++row) {
-      if (trusts(row)) continue;
-      const Moments moments = measure_in_double(extent, v, row);
-      found[row] = moments.mean;
-      found[rows + row] = moments.variance;
+      if (is_trusted(values_.variance.data[row], epsilon())) continue;
+      const Moments moments = measure_in_double(per_row(), columns_of(extent), v, centred(), row);
+      means[row] = 0;
+      seconds[row] = moments.variance;
+      origins[row] = moments.mean;
     }
   }
-  merge_into(partial, {columns_of(extent), found});
+  merge_into(partial, {columns_of(extent), means});
 }
 
 template <class Real>
@@ -61,13 +92,13 @@ void Rows<Real>::merge_into(Partial& total, const Partial& part) const {
   const double* __restrict theirs = part.values;
   total.columns += part.columns;
   if (before == 0 || added == 0) {
-    if (before == 0) std::copy_n(theirs, 2 * rows, mine);
+    if (before == 0) std::copy_n(theirs, partial_arrays * rows, mine);
   } else if (reduction_.code.op == Op::project) {
     for (int i = 0; i < 2 * rows; ++i) mine[i] = merge({before, mine[i], 0}, {added, theirs[i], 0}).mean;
   } else {
     for (int row = 0; row < rows; ++row) {
-      const Moments both =
-          merge({before, mine[row], mine[rows + row]}, {added, theirs[row], theirs[rows + row]});
+      const double mean = (theirs[2 * rows + row] - mine[2 * rows + row]) + theirs[row];
+      const Moments both = merge({before, mine[row], mine[rows + row]}, {added, mean, theirs[rows + row]});
       mine[row] = both.mean;
       mine[rows + row] = both.variance;
     }
@@ -76,16 +107,20 @@ void Rows<Real>::merge_into(Partial& total, const Partial& part) const {
 
 template <class Real>
 void Rows<Real>::conclude(const Partial& total) {
-  const double* first = total.values;
-  const double* second = first + panel_.rows;
+  const double* means = total.values;
+  const double* seconds = means + panel_.rows;
+  const double* origins = seconds + panel_.rows;
   if (reduction_.code.op == Op::project) {
-    std::copy_n(first, panel_.rows, averages_.data);
-    std::copy_n(second, panel_.rows, products_.data);
+    std::copy_n(means, panel_.rows, averages_.data);
+    std::copy_n(seconds, panel_.rows, products_.data);
     return;
   }
   const double added = epsilon();
   for (int row = 0; row < panel_.rows; ++row) {
-    set(row, RowState<Real>::from({static_cast<double>(total.columns), first[row], second[row]}, added));
+    const double mean = origins[row] + means[row];
+    auto state = RowState<Real>::from({static_cast<double>(total.columns), mean, seconds[row]}, added);
+    state.shift += static_cast<Real>(means[row] - (mean - origins[row]));
+    set(values_, row, state);
   }
 }
 
@@ -110,32 +145,9 @@ void Rows<Real>::scale_blocks(Extent extent, const Block<Real>& v) {
 }
 
 template <class Real>
-bool Rows<Real>::trusts(int row) const {
-  const Real square = values_.variance.data[row] + epsilon();
-  return square >= least_trusted && square <= most_trusted;
-}
-
-template <class Real>
-Moments Rows<Real>::measure_in_double(Extent extent, const Block<Real>& v, int row) const {
-  const Real* first = v.data + (schedule_.across ? row : row * v.pitch);
-  const std::int64_t stride = schedule_.across ? v.pitch : 1;
-  MomentSums sums = {.pivot = centred() ? first[0] : 0};
-  for (int column = 0; column < columns_of(extent); ++column) sums.add(first[column * stride]);
-  return sums.moments(centred());
-}
-
-template <class Real>
 RowState<Real> Rows<Real>::state(int row) const {
   return {values_.centre.data[row], values_.shift.data[row], values_.variance.data[row],
           values_.inv_std.data[row]};
-}
-
-template <class Real>
-void Rows<Real>::set(int row, const RowState<Real>& state) {
-  values_.centre.data[row] = state.centre;
-  values_.shift.data[row] = state.shift;
-  values_.variance.data[row] = state.variance;
-  values_.inv_std.data[row] = state.inv_std;
 }
 
 template <class Real>
@@ -150,7 +162,7 @@ void Rows<Real>::load(const Step& step) {
     for (int row = 0; row < rows; ++row) {
       RowState<Real> known = {.centre = values_.centre.data[row]};
       known.set(kind, given.data[row], added);
-      set(row, known);
+      set(values_, row, known);
     }
   });
 }
@@ -194,6 +206,8 @@ Projection<Real> Rows<Real>::projection(const Block<Real>& h, Extent extent) {
   return {h, inv_std(extent), block(averages_.data, extent, 1), block(products_.data, extent, 2)};
 }
 
+template void remeasure(Per, int, const Block<float>&, bool, float, int, int, PanelStatistics<float>&);
+template void remeasure(Per, int, const Block<double>&, bool, double, int, int, PanelStatistics<double>&);
 template class Rows<float>;
 template class Rows<double>;
 

@@ -6,8 +6,9 @@
 
 namespace epifuse::detail::cpu {
 
-/// The reduction of some columns of a panel. For each row, `values` has the mean of v; after those come its
-/// variances, or in a backward pass the means of v h.
+/// The reduction of some columns of a panel, as three arrays with one value a row: the mean of v, less an
+/// origin; its variance, or in a backward pass the mean of v h; and the origin. That is near the mean, so
+/// that merging rounds only what is small.
 struct Partial {
   std::int64_t columns;
   double* values;
@@ -36,6 +37,10 @@ class Rows {
   void merge_into(Partial& total, const Partial& part) const;
   void conclude(const Partial& total);
 
+  bool centred() const { return static_cast<RowMode>(reduction_.mode) == RowMode::centred; }
+  Real epsilon() const { return reduction_.parameters[0].get<Real>(); }
+  PanelStatistics<Real>& statistics() { return values_; }
+
   void load(const Step& step);
   void store(const Step& step) const;
 
@@ -48,15 +53,10 @@ class Rows {
  private:
   Per per_row() const { return schedule_.across ? Per::position : Per::line; }
   int columns_of(Extent extent) const { return schedule_.across ? extent.lines : extent.width; }
-  bool centred() const { return static_cast<RowMode>(reduction_.mode) == RowMode::centred; }
-  Real epsilon() const { return reduction_.parameters[0].get<Real>(); }
-  bool trusts(int row) const;
 
   void average(Extent extent, const Block<Real>& v, const Block<Real>& h);
   void scale_blocks(Extent extent, const Block<Real>& v);
-  Moments measure_in_double(Extent extent, const Block<Real>& v, int row) const;
   RowState<Real> state(int row) const;
-  void set(int row, const RowState<Real>& state);
   void write(DataType type, const Operand& operand, const Real* values) const;
   Block<Real> block(const Real* values, Extent extent, int slot);
 

@@ -1,4 +1,4 @@
-// How a Program is cut up. All of it follows from the shape alone, so that no bit depends on the threads.
+// How a Program is cut up. The number of threads decides only what changes no bit.
 //
 // The elements form a matrix of rows and columns; without row steps a row is a line. A *panel* is a few
 // neighbouring rows, and a *tile* some columns of a panel. For threads, the columns are cut into *chunks* of
@@ -17,6 +17,9 @@ namespace epifuse::detail::cpu {
 /// Room for a panel's values between the two passes over its tiles.
 inline constexpr int held_bytes = 128 * 1024;
 inline constexpr int max_held_tiles = 64;
+
+/// Values a row that a Partial holds.
+inline constexpr int partial_arrays = 3;
 
 /// A rectangle of lines and positions. Where rows lie along the lines, a whole row counts as one line.
 struct Tile {
@@ -46,7 +49,7 @@ inline Range share(std::int64_t count, std::int64_t pieces, std::int64_t index) 
 }
 
 struct Schedule {
-  explicit Schedule(const Program& program);
+  Schedule(const Program& program, std::int64_t threads);
 
   bool across;
   std::int64_t columns;
@@ -65,6 +68,14 @@ struct Schedule {
   bool splittable = false;
   /// Outputs are too large to be worth keeping in the caches.
   bool streams = false;
+  /// No tile needs a buffer, so tiles are large.
+  bool one_loop = false;
+  /// The inputs that the loops prefetch, and how far from their own place.
+  const Step* prefetched[2] = {};
+  int lines_ahead = 0;
+  int positions_ahead = 0;
+
+  bool whole_rows() const { return tile_columns == columns; }
 
   Panel panel(std::int64_t index) const {
     const std::int64_t group = group_panels == panels ? 0 : index / group_panels;
@@ -87,15 +98,19 @@ struct Schedule {
     return {index * chunk_columns, std::min((index + 1) * chunk_columns, columns)};
   }
 
-  /// The workspace holds doubles: each part's column sums, then two for each row and chunk.
+  /// The workspace holds doubles: each part's column sums, then a Partial for each panel and chunk.
   std::int64_t sum_doubles(const Program& program) const {
     return program.column_sums == 0 ? 0 : parts * program.column_sums * columns;
   }
-  std::int64_t statistic_doubles() const { return splittable ? panels * chunks * 2 * panel_rows : 0; }
+  std::int64_t statistic_doubles() const {
+    return splittable ? panels * chunks * partial_arrays * panel_rows : 0;
+  }
 
  private:
   void shape_tiles(const Program& program, int capacity);
-  void cut_for_threads(const Program& program);
+  bool shape_large_tiles(const Program& program, std::int64_t threads);
+  void cut_for_threads(const Program& program, std::int64_t threads);
+  void choose_prefetches(const Program& program);
 };
 
 }  // namespace epifuse::detail::cpu

@@ -10,3 +10,10 @@
      (1LL << HWY_HIGHEST_TARGET_BIT_X86) | (1LL << HWY_HIGHEST_TARGET_BIT_ARM)))
 
 #include <hwy/detect_targets.h>
+
+// A lambda does not inherit the instruction set of the function around it.
+#define EPIFUSE_SIMD_LAMBDA HWY_ATTR __attribute__((always_inline))
+
+// Machines too old for AVX2 get less code instead of more speed.
+#define EPIFUSE_TUNED_TARGET \
+  (HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128 && !(HWY_ARCH_X86 && HWY_TARGET > HWY_AVX2))

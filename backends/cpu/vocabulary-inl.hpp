@@ -25,12 +25,8 @@ namespace epifuse::detail::cpu::HWY_NAMESPACE::simd {
 namespace hn = hwy::HWY_NAMESPACE;
 
 // A formula is one long chain of dependent instructions, longer than the processor looks ahead. So a Vector
-// is several registers, whose chains interleave. Machines too old for AVX2 get less code instead.
-#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128 || (HWY_ARCH_X86 && HWY_TARGET > HWY_AVX2)
-inline constexpr int parts = 1;
-#else
-inline constexpr int parts = 4;
-#endif
+// is several registers, whose chains interleave.
+inline constexpr int parts = EPIFUSE_TUNED_TARGET ? 4 : 1;
 
 // Declares `result`, fills each of its registers with an expression in the index i, and returns it.
 #define EPIFUSE_RETURN_PARTS(Result, ...)                                               \
@@ -87,6 +83,13 @@ template <class T>
 HWY_INLINE void store(const Vector<T>& x, T* to) {
   _Pragma("GCC unroll 4") for (int i = 0; i < parts; ++i)
       hn::StoreU(x.part[i], Tag<T>(), to + i * Vector<T>::part_size);
+}
+
+/// Stores past the caches, to an address that is aligned to a register.
+template <class T>
+HWY_INLINE void stream(const Vector<T>& x, T* to) {
+  _Pragma("GCC unroll 4") for (int i = 0; i < parts; ++i)
+      hn::Stream(x.part[i], Tag<T>(), to + i * Vector<T>::part_size);
 }
 
 #define EPIFUSE_UNARY(Type, name, Operation)                 \
