@@ -51,12 +51,14 @@ struct Line {
 template <class Real>
 using Loop = void (*)(const Line<Real>& line, Index first, Index count, Real* out, bool streams);
 
-template <bool Affine, class Real, class Function>
+/// The hints keep jumps out of the plainest case, which is the one cheap enough to feel them.
+template <bool Backward, class Real, class Function>
 HWY_INLINE void loop_with(const Line<Real>& line, Index first, Index count, Real* out, bool streams,
                           const Function& function) {
   const auto source = [&](int k) { return Source<Real>{line.sources[k].data, line.sources[k].mask}; };
   const Real* const in = line.sources[0].data;
   const Source<Real> scale = source(1), bias = source(2), factor = source(3), addend = source(4);
+  const bool has_before = scale || bias;
   const char* const ahead[] = {line.ahead[0], line.ahead[1]};
   // Unless it is inlined first, GCC deletes a function that only prefetches.
   const auto prefetch = [](const char* start, Index i) EPIFUSE_SIMD_LAMBDA {
@@ -65,20 +67,18 @@ HWY_INLINE void loop_with(const Line<Real>& line, Index first, Index count, Real
     }
   };
   for (Index i = first; i < first + count; i += step<Real>, out += step<Real>) {
-    if (is_tuned && ahead[0] != nullptr) {
+    if (is_tuned && HWY_UNLIKELY(ahead[0] != nullptr)) {
       prefetch(ahead[0], i);
       if (ahead[1] != nullptr) prefetch(ahead[1], i);
     }
     auto x = simd::load(in + i);
-    if (Affine && scale) {
-      x = bias ? simd::fma(x, scale[i], bias[i]) : x * scale[i];
-    } else if (Affine && bias) {
-      x = x + bias[i];
+    if (!Backward && HWY_UNLIKELY(has_before)) {
+      x = !scale ? x + bias[i] : bias ? simd::fma(x, scale[i], bias[i]) : x * scale[i];
     }
     auto y = function(x);
-    if (factor) y = y * factor[i];
-    if (addend) y = y + addend[i];
-    if (is_tuned && streams) {
+    if (__builtin_expect(static_cast<bool>(factor), Backward)) y = y * factor[i];
+    if (HWY_UNLIKELY(addend)) y = y + addend[i];
+    if (is_tuned && HWY_UNLIKELY(streams)) {
       simd::stream(y, out);
     } else {
       simd::store(y, out);
@@ -90,14 +90,14 @@ template <Algorithm A, Form F, class Real>
 HWY_NOINLINE void loop(const Line<Real>& line, Index first, Index count, Real* out, bool streams) {
   using V = simd::Vector<Real>;
   const simd::Formula<A, V> formula(line.alpha, line.beta);
-  loop_with<F == Form::value>(line, first, count, out, streams, [&](const V& x) EPIFUSE_SIMD_LAMBDA {
+  loop_with<F != Form::value>(line, first, count, out, streams, [&](const V& x) EPIFUSE_SIMD_LAMBDA {
     return formula.template evaluate<F>(x);
   });
 }
 
 template <class Real>
 HWY_NOINLINE void identity_loop(const Line<Real>& line, Index first, Index count, Real* out, bool streams) {
-  loop_with<true>(line, first, count, out, streams, [](const auto& x) EPIFUSE_SIMD_LAMBDA { return x; });
+  loop_with<false>(line, first, count, out, streams, [](const auto& x) EPIFUSE_SIMD_LAMBDA { return x; });
 }
 
 template <Algorithm A, Form F, class Real>

@@ -6,8 +6,35 @@
 namespace epifuse::detail::cpu {
 namespace {
 
-/// Elements that repay the cost of waking one more thread.
-constexpr std::int64_t thread_elements = 16384;
+/// The work that repays waking one more thread, in copies of one f32 element within the cache.
+constexpr std::int64_t thread_work = 12288;
+
+/// A thread takes at least so many elements, however costly they are.
+constexpr std::int64_t least_share = 1024;
+
+/// An activation of a few instructions.
+bool is_cheap(Algorithm algorithm) {
+  using enum Algorithm;
+  constexpr Algorithm cheap[] = {relu, square, abs, linear, clip, clip_v2, hardsigmoid, hardswish, round};
+  return std::ranges::find(cheap, algorithm) != std::end(cheap);
+}
+
+/// A rough cost of one element, in the same unit.
+int cost_of(const Program& program) {
+  constexpr int transcendental = 4;
+  constexpr int philox = 8;
+  int cost = 0;
+  for (const Step& step : program.steps()) {
+    const Code code = step.code;
+    if (code.transform == Transform::functor || (is_builtin(code.transform) && !is_cheap(code.algorithm))) {
+      cost += transcendental;
+    }
+    if (code.op == Op::dropout) cost += philox;
+    if (step.reduces_row() || (code.input == Input::tensor && step.operand.is_whole(program.geometry)))
+      ++cost;
+  }
+  return std::max(cost, 1) * (program.wide ? 2 : 1);
+}
 
 template <class Real>
 struct Job {
@@ -198,11 +225,12 @@ void spread(const Job<Real>& job, const Threads& threads, std::int64_t thread_co
 
 template <class Real>
 void run_as(const Program& program, const Kernels<Real>& kernels, const Threads& threads, void* workspace) {
-  const auto threads_for = [&](std::int64_t elements) -> std::int64_t {
-    const std::int64_t repaid = elements / thread_elements;
+  const auto threads_for = [&](std::int64_t elements, int cost) -> std::int64_t {
+    const std::int64_t repaid = elements / least_share * cost / (thread_work / least_share);
     return repaid < 2 ? 1 : std::clamp<std::int64_t>(threads.count(threads.context), 1, repaid);
   };
-  const std::int64_t count = threads_for(program.geometry.size());
+  const std::int64_t size = program.geometry.size();
+  const std::int64_t count = size < 2 * least_share ? 1 : threads_for(size, cost_of(program));
   Job<Real> job = {program, kernels, Schedule(program, count), static_cast<double*>(workspace)};
   const Schedule& schedule = job.schedule;
   // Sharing a row costs the second pass its cache, so whole rows are preferred while they keep threads busy.
@@ -211,7 +239,7 @@ void run_as(const Program& program, const Kernels<Real>& kernels, const Threads&
     spread<&Worker<Real>::measure_chunks>(job, threads, count, schedule.panels * schedule.chunks);
   spread<&Worker<Real>::run_parts>(job, threads, count, schedule.parts * job.slices());
   if (program.column_sums == 0) return;
-  spread<&Worker<Real>::store_sums>(job, threads, threads_for(schedule.sum_doubles(program)),
+  spread<&Worker<Real>::store_sums>(job, threads, threads_for(schedule.sum_doubles(program), 1),
                                     (schedule.columns - 1) / Worker<Real>::sum_columns + 1);
 }
 

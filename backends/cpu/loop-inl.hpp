@@ -115,34 +115,23 @@ HWY_INLINE void map(Extent extent, Lines<Real> out, const Function& function, co
   }
 }
 
-/// As `map_line`, a cache line at a time.
-template <bool Streams, class Real, class Function, class... Inputs>
-HWY_INLINE void pour_line(Real* out, Index last, const char* first_ahead, const char* second_ahead,
+/// As `map_line`, a cache line at a time. `prefetch` gets the position of each.
+template <class Real, class Put, class Prefetch, class Function, class... Inputs>
+HWY_INLINE void pour_line(Real* out, Index last, const Put& put, const Prefetch& prefetch,
                           const Function& function, const Inputs... inputs) {
   constexpr int step = cache_line / sizeof(Real);
-  const auto put = [out](Vector<Real> vector, Index i) EPIFUSE_SIMD_LAMBDA {
-    if constexpr (Streams) {
-      hn::Stream(vector, Tag<Real>(), out + i);
-    } else {
-      store(vector, out + i);
-    }
-  };
-  const auto prefetch = [=](Index i) EPIFUSE_SIMD_LAMBDA {
-    hwy::Prefetch(first_ahead + i * sizeof(Real));
-    hwy::Prefetch(second_ahead + i * sizeof(Real));
-  };
   const auto tail = function(inputs(last)...);
   Index i = 0;
   for (; i + step - lanes<Real> < last; i += step) {
     prefetch(i);
-    for (int k = 0; k < step; k += lanes<Real>) put(function(inputs(i + k)...), i + k);
+    for (int k = 0; k < step; k += lanes<Real>) put(function(inputs(i + k)...), out + i + k);
   }
   prefetch(i);
   // The bound on k tells the compiler that this is not worth a loop.
   for (int k = 0; k < step - lanes<Real> && i + k < last; k += lanes<Real>) {
-    put(function(inputs(i + k)...), i + k);
+    put(function(inputs(i + k)...), out + i + k);
   }
-  put(tail, last);
+  put(tail, out + last);
 }
 
 /// As `map`, into a Sink. Only whole cache lines are streamed: a part of one would cost a trip to memory of
@@ -150,29 +139,35 @@ HWY_INLINE void pour_line(Real* out, Index last, const char* first_ahead, const 
 template <class Real, class Function, class... Readers>
 HWY_INLINE void pour(Extent extent, const Sink<Real>& sink, const Function& function,
                      const Readers... readers) {
-  if constexpr (!EPIFUSE_TUNED_TARGET)
-    return map(extent, Lines<Real>{sink.data, sink.pitch}, function, readers...);
-  if (sink.pitch == extent.width && (readers.joins(extent.width) && ...)) extent = {1, extent.size()};
-  const Index last = std::max(extent.width - lanes<Real>, 0);
-  const auto ragged =
-      reinterpret_cast<std::uintptr_t>(sink.data) | (sink.pitch | extent.width) * sizeof(Real);
-  const bool streams = sink.streams && ragged % cache_line == 0;
-  // A prefetch of what is in the cache costs less than a branch.
-  const auto or_else = [](const Lines<const char>& wanted, const char* data, Index pitch) {
-    return wanted.data != nullptr ? Lines<const char>{wanted.data, wanted.pitch}
-                                  : Lines<const char>{data, pitch};
-  };
-  const auto first = or_else(sink.ahead[0], reinterpret_cast<const char*>(sink.data), 0);
-  const auto second = or_else(sink.ahead[1], first.data, first.pitch);
-  Real* out = sink.data;
+  Real* const out = sink.data;
   const Index pitch = sink.pitch;
-  for (Index line = 0; line < extent.lines; ++line, out += pitch) {
-    const char* const ahead[] = {first.data + line * first.pitch, second.data + line * second.pitch};
-    if (streams) {
-      pour_line<true>(out, last, ahead[0], ahead[1], function, readers.line(line)...);
-    } else {
-      pour_line<false>(out, last, ahead[0], ahead[1], function, readers.line(line)...);
+  if constexpr (!EPIFUSE_TUNED_TARGET) return map(extent, Lines<Real>{out, pitch}, function, readers...);
+  if (pitch == extent.width && (readers.joins(extent.width) && ...)) extent = {1, extent.size()};
+  const Index last = std::max(extent.width - lanes<Real>, 0);
+  if (sink.ahead[0].data == nullptr) {
+    const auto put = [](Vector<Real> vector, Real* to) EPIFUSE_SIMD_LAMBDA { store(vector, to); };
+    for (Index line = 0; line < extent.lines; ++line) {
+      pour_line(out + line * pitch, last, put, [](Index) {}, function, readers.line(line)...);
     }
+    return;
+  }
+  const auto ragged = reinterpret_cast<std::uintptr_t>(out) | (pitch | extent.width) * sizeof(Real);
+  const auto put = [streams = sink.streams && ragged % cache_line == 0](Vector<Real> vector, Real* to)
+                       EPIFUSE_SIMD_LAMBDA {
+                         if (streams) {
+                           hn::Stream(vector, Tag<Real>(), to);
+                         } else {
+                           store(vector, to);
+                         }
+                       };
+  const Lines<const char> first = sink.ahead[0];
+  const Lines<const char> second = sink.ahead[sink.ahead[1].data != nullptr ? 1 : 0];
+  for (Index line = 0; line < extent.lines; ++line) {
+    const auto prefetch = [&](Index i) EPIFUSE_SIMD_LAMBDA {
+      hwy::Prefetch(first.data + line * first.pitch + i * sizeof(Real));
+      hwy::Prefetch(second.data + line * second.pitch + i * sizeof(Real));
+    };
+    pour_line(out + line * pitch, last, put, prefetch, function, readers.line(line)...);
   }
 }
 

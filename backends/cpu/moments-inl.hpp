@@ -119,10 +119,15 @@ bool measure(Per per, Extent extent, const Block<Real>& v, bool centred, Real ep
   return measure_from(0, per, extent, v, centred, epsilon, rows);
 }
 
-/// One long row, with its sums kept in registers. It overwrites the statistics of the next few rows.
+/// The sums of a row's distances from a centre, and of their squares.
 template <class Real>
-HWY_INLINE bool measure_row(const Measure<Real>& measure, const Real* values, int width, bool centred,
-                            PanelStatistics<Real>& rows, int row) {
+struct RowSums {
+  Vector<Real> centre, sum, squares;
+};
+
+/// For one long row, whose sums stay in registers. Only the first lane of each is sure to be right.
+template <class Real>
+HWY_INLINE RowSums<Real> sum_row(const Measure<Real>& measure, const Real* values, int width, bool centred) {
   const Index last = width - lanes<Real>;
   const auto fresh = fresh_lanes<Real>(width);
   const auto input = VectorReader<Real>({values, 0}).line(0);
@@ -144,7 +149,7 @@ HWY_INLINE bool measure_row(const Measure<Real>& measure, const Real* values, in
     total(fold_line<Distances, chains, Real>(last, fresh, input,
                                              [centre](Index) EPIFUSE_SIMD_LAMBDA { return centre; }));
   }
-  return !holds_within<Real>(measure.conclude(centre, sum, squares, rows, row), 1);
+  return {centre, sum, squares};
 }
 
 }  // namespace epifuse::detail::cpu::HWY_NAMESPACE::loops

@@ -101,14 +101,16 @@ void forward_rows(Extent extent, const ForwardRows<Real>& norm, PanelStatistics<
     }
     return;
   }
-  // Writing the row before hides the wait for a row's root and divisions.
+  // Stores cannot pass a row's root and divisions, and loads can. So those come just before the next row is
+  // read. Each row's statistics overrun the next few rows'.
   const Measure<Real> measure(width, norm.centred, norm.epsilon);
-  for (int row = 0; row <= extent.lines; ++row) {
-    const bool trusted =
-        row == extent.lines || measure_row(measure, norm.v.from(row).data, width, norm.centred, rows, row);
-    if (!trusted) repair(row, 1);
+  for (int row = 0; row < extent.lines; ++row) {
+    const RowSums<Real> sums = sum_row(measure, norm.v.from(row).data, width, norm.centred);
     if (row > 0) write(row - 1, 1);
+    if (holds_within<Real>(measure.conclude(sums.centre, sums.sum, sums.squares, rows, row), 1))
+      repair(row, 1);
   }
+  write(extent.lines - 1, 1);
 }
 
 /// v times gamma, and h.

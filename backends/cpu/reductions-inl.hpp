@@ -85,8 +85,10 @@ struct Accumulators {
   Vector<Real> totals[Chains][Fold::results];
 
   HWY_INLINE Accumulators() {
-    for (auto& chain : totals) {
-      for (auto& total : chain) total = splat(Real{0});
+    EPIFUSE_UNROLLED
+    for (int k = 0; k < Chains; ++k) {
+      EPIFUSE_UNROLLED
+      for (int r = 0; r < Fold::results; ++r) totals[k][r] = splat(Real{0});
     }
   }
 
@@ -97,10 +99,10 @@ struct Accumulators {
 
   /// Joins the chains into the first.
   HWY_INLINE void gather() {
-    for (int span = Chains / 2; span > 0; span /= 2) {
-      for (int k = 0; k < span; ++k) {
-        for (int r = 0; r < Fold::results; ++r) totals[k][r] = Fold::join(totals[k][r], totals[k + span][r]);
-      }
+    EPIFUSE_UNROLLED
+    for (int k = Chains - 1; k > 0; --k) {
+      EPIFUSE_UNROLLED
+      for (int r = 0; r < Fold::results; ++r) totals[k / 2][r] = Fold::join(totals[k / 2][r], totals[k][r]);
     }
   }
 };
@@ -113,9 +115,12 @@ HWY_INLINE void fold_positions(int lines, Index first, Real weight, Results<Fold
                                const Readers&... readers) {
   Accumulators<Fold, Real, Chains> sums;
   for (Index line = 0; line < lines; ++line) {
+    EPIFUSE_UNROLLED
     for (int k = 0; k < Chains; ++k) sums.add(k, readers.line(line)(first + k * lanes<Real>)...);
   }
+  EPIFUSE_UNROLLED
   for (int k = 0; k < Chains; ++k) {
+    EPIFUSE_UNROLLED
     for (int r = 0; r < Fold::results; ++r) {
       store(hn::Mul(sums.totals[k][r], splat(weight)), out[r] + first + k * lanes<Real>);
     }
@@ -163,11 +168,13 @@ HWY_INLINE auto fold_line(Index last, Mask fresh, const Inputs... inputs) {
     const Index end = last - (Chains - 1) * lanes<Real>;
     while (true) {
       for (const Index stop = std::min(i + tile_capacity<Real>, end); i < stop; i += Chains * lanes<Real>) {
+        EPIFUSE_UNROLLED
         for (int k = 0; k < Chains; ++k) sums.add(k, inputs(i + k * lanes<Real>)...);
       }
       if (i >= end) break;
       // A chain's rounding error grows with its length.
       sums.gather();
+      EPIFUSE_UNROLLED
       for (int r = 0; r < Fold::results; ++r) {
         earlier.totals[0][r] = Fold::join(earlier.totals[0][r], sums.totals[0][r]);
       }
@@ -177,7 +184,8 @@ HWY_INLINE auto fold_line(Index last, Mask fresh, const Inputs... inputs) {
   if constexpr (Chains == 1) {
     for (; i < last; i += lanes<Real>) sums.add(0, inputs(i)...);
   } else {
-    _Pragma("GCC unroll 8") for (int k = 0; k < Chains - 1; ++k) {
+    EPIFUSE_UNROLLED
+    for (int k = 0; k < Chains - 1; ++k) {
       if (i + k * lanes<Real> < last) sums.add(k, inputs(i + k * lanes<Real>)...);
     }
   }
@@ -186,6 +194,7 @@ HWY_INLINE auto fold_line(Index last, Mask fresh, const Inputs... inputs) {
       [fresh](auto vector) EPIFUSE_SIMD_LAMBDA { return hn::IfThenElseZero(fresh, vector); },
       inputs(last)...);
   sums.gather();
+  EPIFUSE_UNROLLED
   for (int r = 0; r < Fold::results; ++r) {
     earlier.totals[0][r] =
         Chains > 1 ? Fold::join(earlier.totals[0][r], sums.totals[0][r]) : sums.totals[0][r];
@@ -219,6 +228,7 @@ HWY_INLINE void fold_per_line(Extent extent, Real weight, Results<Fold, Real> ou
     for (Index line = 0; line < extent.lines; ++line) {
       const auto sums =
           fold_line<Fold, decltype(chain_count)::value, Real>(last, fresh, readers.line(line)...);
+      EPIFUSE_UNROLLED
       for (int r = 0; r < Fold::results; ++r) {
         hn::Store(fold_to_quad<Fold>(Tag<Real>(), sums.totals[0][r]), QuadTag<Real>(),
                   partial[r].data + line * side);

@@ -14,8 +14,8 @@ constexpr std::int64_t least_part_rows = 32;
 constexpr std::int64_t max_sum_bytes = 24 << 20;
 constexpr std::int64_t max_statistic_bytes = 4 << 20;
 constexpr std::int64_t streaming_bytes = 16 << 20;
-/// Smaller inputs are likely to be in the second-level cache.
-constexpr std::int64_t prefetching_bytes = 256 << 10;
+/// Smaller inputs are likely to be in some cache, where prefetches only cost time.
+constexpr std::int64_t prefetching_bytes = 4 << 20;
 constexpr int prefetch_distance_bytes = 2048;
 constexpr std::int64_t large_tile_elements = 1 << 18;
 /// A large tile with column sums has at least so many rows, to repay adding them to the totals.
@@ -62,8 +62,9 @@ Schedule::Schedule(const Program& program, std::int64_t threads)
     const std::int64_t tiles = divide_up(columns, tile_columns);
     held = tiles <= max_held_tiles && tiles * tile_columns * panel_rows * real_bytes * arrays <= held_bytes;
   }
-  if (geometry.size() <= task_elements) return;
-  cut_for_threads(program, threads);
+  const bool is_small = geometry.size() <= task_elements;
+  if (!is_small || (threads > 1 && program.reduction < 0)) cut_for_threads(program, threads);
+  if (is_small) return;
   streams = geometry.size() * size_of(program.step_array[program.lead].code.type) >= streaming_bytes;
   if (geometry.size() * real_bytes >= prefetching_bytes) choose_prefetches(program);
 }

@@ -17,3 +17,6 @@
 // Machines too old for AVX2 get less code instead of more speed.
 #define EPIFUSE_TUNED_TARGET \
   (HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128 && !(HWY_ARCH_X86 && HWY_TARGET > HWY_AVX2))
+
+// An array of vectors stays in registers only if every loop over it is unrolled early.
+#define EPIFUSE_UNROLLED _Pragma("GCC unroll 8")
