@@ -102,9 +102,10 @@ struct AxisList {
       std::swap(extents[i], extents[i - 1]);
     }
   }
-  std::int64_t size() const {
+  /// The product of the extents from entry `first` on.
+  std::int64_t size(int first = 0) const {
     std::int64_t product = 1;
-    for (int i = 0; i < count; ++i) product *= extents[i];
+    for (int i = first; i < count; ++i) product *= extents[i];
     return product;
   }
 };
@@ -140,9 +141,9 @@ class Collapser {
                            : across      ? Orientation::across
                                          : Orientation::along;
     geometry.inner = order.extents[0];
-    geometry.outer = rows.size() * columns.size() / geometry.inner;
-    geometry.depth = row_axis_ < 0 ? 1 : across ? columns.size() : columns.size() / geometry.inner;
-    geometry.transposed = row_axis_ < 0 && promote_transposed_axis(order);
+    geometry.outer = order.size(1);
+    geometry.depth = row_axis_ < 0 ? 1 : columns.size(across ? 0 : 1);
+    geometry.transposed = row_axis_ < 0 && order.count > 1 && promote_transposed_axis(order);
     geometry.outer_rank = order.count - 1;
     std::copy_n(order.extents + 1, geometry.outer_rank, geometry.outer_extents);
     for (int i = 0; i < count_; ++i) reorder(order, steps_[i]->operand);
@@ -198,15 +199,15 @@ class Collapser {
   }
 
   static void reorder(const AxisList& order, Operand& operand) {
-    Strides by_axis;
-    std::ranges::copy(operand.outer_strides, by_axis);
+    Strides ordered;
+    for (int i = 1; i < order.count; ++i) ordered[i] = operand.outer_strides[order.axes[i]];
     // With one position a line any stride is right, and 1 keeps the operand on the contiguous routes.
-    operand.inner_stride = order.extents[0] == 1 ? 1 : by_axis[order.axes[0]];
-    operand.outer_stride = order.count > 1 ? by_axis[order.axes[1]] : 0;
+    operand.inner_stride = order.extents[0] == 1 ? 1 : operand.outer_strides[order.axes[0]];
+    operand.outer_stride = order.count > 1 ? ordered[1] : 0;
     operand.nested = false;
     std::int64_t linear = operand.outer_stride;
     for (int i = 1; i < order.count; ++i) {
-      operand.outer_strides[i - 1] = by_axis[order.axes[i]];
+      operand.outer_strides[i - 1] = ordered[i];
       operand.nested |= operand.outer_strides[i - 1] != linear;
       linear *= order.extents[i];
     }
@@ -236,7 +237,7 @@ bool plan(const Call& call, const PlanOptions& options, Program& program) {
     Step& step = program.step_array[index];
     step.code = request.code;
     step.mode = request.mode;
-    step.functor = request.functor;
+    if (request.code.transform == Transform::functor) step.functor = request.functor;
     if (has_operand(request.code)) lower_operand(request, outline, step);
     lower_parameters(request, outline, step);
     if (step.reduces_row()) program.reduction = index;

@@ -108,7 +108,7 @@ bool Interpreter<Real>::run_elements() {
 
 template <class Real>
 bool Interpreter<Real>::has_rows_on_lines() const {
-  return !schedule_.across && schedule_.whole_rows() && extent_.width >= max_lanes;
+  return !schedule_.across && schedule_.whole_rows() && extent_.width >= kernels_.lanes;
 }
 
 template <class Real>
@@ -295,12 +295,13 @@ Lines<Real> Interpreter<Real>::output(bool can_stream) {
 /// As `output`. Only the last store streams, since later steps read v back.
 template <class Real>
 Sink<Real> Interpreter<Real>::sink() {
+  // Loops before a reduction are too short to hide prefetches in.
+  const bool prefetches = schedule_.prefetched[0] != nullptr && next_ > program_.reduction;
   const int store = next_;
   const Lines<Real> out = output(store == program_.count - 1);
-  return {out.data,
-          out.pitch,
-          next_ > store && streams(program_.step_array[store]),
-          {operands_.upcoming(0), operands_.upcoming(1)}};
+  const bool streamed = next_ > store && streams(program_.step_array[store]);
+  if (!prefetches) return {out.data, out.pitch, streamed};
+  return {out.data, out.pitch, streamed, {operands_.upcoming(0), operands_.upcoming(1)}};
 }
 
 template class Interpreter<float>;

@@ -177,7 +177,7 @@ struct Kernels {
 
   void (*run_elements)(Extent, const ElementRun<Real>&, const Sink<Real>&);
 
-  /// Lines have at least `max_lanes` values in these two, which may work in place.
+  /// Lines are at least a vector wide in these two, which may work in place.
   void (*forward_rows)(Extent, const ForwardRows<Real>&, PanelStatistics<Real>&, const Sink<Real>&);
   void (*backward_rows)(Extent, const BackwardRows<Real>&, const PanelStatistics<Real>&, const Sink<Real>&);
 

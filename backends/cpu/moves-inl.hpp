@@ -132,7 +132,7 @@ HWY_INLINE void convert_line(const From* in, To* out, Index count) {
     };
     if (count >= step) {
       const auto tail = get(count - step);
-      for (Index i = 0; i < count - step; i += step) put(get(i), i);
+      _Pragma("GCC unroll 4") for (Index i = 0; i < count - step; i += step) put(get(i), i);
       put(tail, count - step);
       return;
     }

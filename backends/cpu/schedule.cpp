@@ -11,6 +11,9 @@ constexpr std::int64_t max_row_chunks = 64;
 constexpr std::int64_t max_parts = 256;
 /// Fewer rows would spend more on clearing and adding a part's sums than on filling them.
 constexpr std::int64_t least_part_rows = 32;
+/// Beyond so many parts, that cost matters more than further threads do.
+constexpr std::int64_t ample_parts = 16;
+constexpr std::int64_t ample_part_rows = 128;
 constexpr std::int64_t max_sum_bytes = 24 << 20;
 constexpr std::int64_t max_statistic_bytes = 4 << 20;
 constexpr std::int64_t streaming_bytes = 16 << 20;
@@ -51,7 +54,8 @@ Schedule::Schedule(const Program& program, std::int64_t threads)
   const std::int64_t groups = geometry.depth == 1 ? geometry.outer : geometry.outer / geometry.depth;
   columns = across ? geometry.depth : geometry.depth * geometry.inner;
   group_rows = across ? geometry.inner : groups;
-  one_loop = is_one_loop(program) && shape_large_tiles(program, threads);
+  one_loop = geometry.size() * real_bytes > tile_bytes && is_one_loop(program) &&
+             shape_large_tiles(program, threads);
   if (!one_loop) shape_tiles(program, program.wide ? tile_capacity<double> : tile_capacity<float>);
   group_panels = divide_up(group_rows, panel_rows);
   panels = across ? groups * group_panels : group_panels;
@@ -123,10 +127,11 @@ void Schedule::cut_for_threads(const Program& program, std::int64_t threads) {
                panels <= max_statistic_bytes / (chunks * partial_arrays * panel_rows * double_bytes);
   if (program.column_sums == 0) return;
   const std::int64_t size = program.geometry.size();
-  parts = std::max<std::int64_t>(
-      std::min({panels, max_parts, size / task_elements, size / columns / least_part_rows,
-                max_sum_bytes / double_bytes / program.column_sums / columns}),
-      1);
+  const std::int64_t rows = size / columns;
+  parts = std::max<std::int64_t>(std::min({panels, max_parts, size / task_elements, rows / least_part_rows,
+                                           std::max(rows / ample_part_rows, ample_parts),
+                                           max_sum_bytes / double_bytes / program.column_sums / columns}),
+                                 1);
 }
 
 void Schedule::choose_prefetches(const Program& program) {
