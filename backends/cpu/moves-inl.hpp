@@ -205,12 +205,16 @@ HWY_NOINLINE void transpose(Extent extent, Lines<const Real> in, Lines<Real> out
 /// Each line's last vector spills into the next line, which is written after it.
 template <class Real>
 void expand(Extent extent, const Block<Real>& block, Real* out) {
-  with_reader(block, [&](auto reader) EPIFUSE_SIMD_LAMBDA {
-    for (Index line = 0; line < extent.lines; ++line, out += extent.width) {
+  with_reader(block, [extent, out](auto reader) EPIFUSE_SIMD_LAMBDA {
+    const auto [lines, width] = extent;
+    Real* to = out;
+    if (width <= lanes<Real>) {
+      for (Index line = 0; line < lines; ++line, to += width) store(reader.line(line)(0), to);
+      return;
+    }
+    for (Index line = 0; line < lines; ++line, to += width) {
       const auto input = reader.line(line);
-      Index i = 0;
-      do store(input(i), out + i);
-      while ((i += lanes<Real>) < extent.width);
+      for (Index i = 0; i < width; i += lanes<Real>) store(input(i), to + i);
     }
   });
 }

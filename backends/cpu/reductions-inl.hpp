@@ -1,6 +1,6 @@
 // The kernels that reduce a tile. One result a position adds whole vectors. One result a line keeps a vector
-// of partial results for each line, and adds up the lanes of several lines together; lines narrower than a
-// vector are transposed first. A result's bits depend on its own values and their number alone.
+// of partial results for each line, and adds up the lanes of several lines together; lines narrower than two
+// vectors are transposed first. A result's bits depend on its own values and their number alone.
 // Highway includes this file once per target, hence the toggling guard.
 #if defined(EPIFUSE_BACKENDS_CPU_REDUCTIONS_INL_HPP) == defined(HWY_TARGET_TOGGLE)
 #ifdef EPIFUSE_BACKENDS_CPU_REDUCTIONS_INL_HPP
@@ -243,13 +243,13 @@ HWY_INLINE void fold_per_line(Extent extent, Real weight, Results<Fold, Real> ou
   for (int r = 0; r < Fold::results; ++r) fold_quads<Fold>(extent.lines, partial[r].data, weight, out[r]);
 }
 
-/// The shape of a reduction, and copies of its inputs where their lines are narrower than a vector.
+/// The shape of a reduction, and copies of its inputs where their lines are too narrow.
 template <class Real>
 class Folding {
  public:
   HWY_INLINE Folding(Per per, Extent extent)
       : given_(extent),
-        narrow_(extent.width < lanes<Real>),
+        narrow_(extent.width < (per == Per::line ? 2 : 1) * lanes<Real>),
         turned_(narrow_ && per == Per::line),
         per_line_(per == Per::line && !turned_),
         extent_(turned_ ? Extent{extent.width, extent.lines} : extent) {}

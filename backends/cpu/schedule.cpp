@@ -30,6 +30,11 @@ std::int64_t divide_up(std::int64_t a, std::int64_t b) { return a <= b ? 1 : (a 
 
 int real_bytes_of(const Program& program) { return program.wide ? sizeof(double) : sizeof(float); }
 
+bool fits_held(const Program& program, int rows, std::int64_t columns) {
+  const int arrays = program.step_array[program.reduction].code.op == Op::project ? 2 : 1;
+  return rows * columns * real_bytes_of(program) * arrays <= held_bytes;
+}
+
 /// The size, at most `limit`, that cuts `count` things into a multiple of `shares` even pieces.
 std::int64_t even_piece(std::int64_t count, std::int64_t limit, std::int64_t shares) {
   return shares == 1 && count <= limit ? count : divide_up(count, shares * divide_up(count, shares * limit));
@@ -62,9 +67,8 @@ Schedule::Schedule(const Program& program, std::int64_t threads)
   chunk_columns = columns;
   parts = program.column_sums == 0 ? panels : 1;
   if (program.reduction >= 0 && tile_columns < columns) {
-    const int arrays = program.step_array[program.reduction].code.op == Op::project ? 2 : 1;
     const std::int64_t tiles = divide_up(columns, tile_columns);
-    held = tiles <= max_held_tiles && tiles * tile_columns * panel_rows * real_bytes * arrays <= held_bytes;
+    held = tiles <= max_held_tiles && fits_held(program, panel_rows, tiles * tile_columns);
   }
   const bool is_small = geometry.size() <= task_elements;
   if (!is_small || (threads > 1 && program.reduction < 0)) cut_for_threads(program, threads);
@@ -103,6 +107,13 @@ void Schedule::shape_tiles(const Program& program, int capacity) {
   const Geometry& geometry = program.geometry;
   if (across) {
     panel_rows = fitting(group_rows, at_most(columns, crossed_lines), capacity, max_panel_rows);
+    // Half the rows are better than a second draw of dropout's mask.
+    const auto draws = [](const Step& step) { return step.code.op == Op::dropout; };
+    if (std::ranges::any_of(program.steps().first(std::max(program.reduction, 0)), draws) &&
+        panel_rows >= 2 * max_lanes && !fits_held(program, panel_rows, columns) &&
+        fits_held(program, panel_rows / 2, columns)) {
+      panel_rows /= 2;
+    }
     tile_columns = fitting(columns, panel_rows, capacity, max_panel_rows);
     return;
   }
