@@ -139,9 +139,10 @@ struct GradientReader {
   HWY_INLINE bool joins(Index /*width*/) const { return false; }
 
   HWY_INLINE auto line(Index index) const {
-    return [values = v.line(index), xs = x.line(index), gamma = gammas.line(index),
-            centre = centres.line(index)(0), inv_std = inv_stds.line(index)(0), totals = sums,
-            weighted = products](Index i) EPIFUSE_SIMD_LAMBDA {
+    [[maybe_unused]] Real* const totals = sums;
+    [[maybe_unused]] Real* const weighted = products;
+    return [=, values = v.line(index), xs = x.line(index), gamma = gammas.line(index),
+            centre = centres.line(index)(0), inv_std = inv_stds.line(index)(0)](Index i) EPIFUSE_SIMD_LAMBDA {
       const auto value = values(i);
       const Gradient<Real> gradient = {hn::Mul(value, gamma(i)), standardized(xs(i), centre, inv_std)};
       if constexpr (Sums) {
