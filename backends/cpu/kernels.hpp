@@ -11,7 +11,7 @@
 namespace epifuse::detail::cpu {
 
 /// A tile's values, and a few operands' beside them, stay in the first-level cache.
-inline constexpr int tile_bytes = 8192;
+inline constexpr int tile_bytes = 12288;
 
 template <class Real>
 inline constexpr int tile_capacity = tile_bytes / sizeof(Real);
