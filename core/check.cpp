@@ -43,7 +43,7 @@ class Checker {
     if (!writes_something) call_.refuse("the pipeline has neither a destination nor a tap");
     for (const Request& request : requests) {
       if (has_tensor(request)) check_shape(request);
-      check_parameters(request);
+      if (!is_plain(request.code)) check_parameters(request);
     }
     return outline_;
   }
@@ -51,6 +51,11 @@ class Checker {
  private:
   static bool has_tensor(const Request& request) {
     return has_operand(request.code) && request.code.op != Op::dropout && request.role != Role::destination;
+  }
+
+  /// The step only moves or combines a tensor's elements.
+  static bool is_plain(Code code) {
+    return count_parameters(code) == 0 && code.transform == Transform::none && !is_row_step(code.op);
   }
 
   const Shape& shape() const { return outline_.source->shape; }
