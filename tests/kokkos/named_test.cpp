@@ -91,6 +91,29 @@ TEST_CASE("empty Views succeed") {
   CHECK_NOTHROW(layernorm(DefaultSpace{}, x, none, none, x));
 }
 
+TEST_CASE("each call sees all that the one before it wrote, with no fence between them") {
+  constexpr std::int64_t side = 768;
+  constexpr int calls = 60;
+  Scenario s = make_scenario(f32, {side, side}, {1, 2, 3, 4, 5, 6, 7});
+  const Id ones = s.add(f32, {side}, {1});
+  const auto one = view_of<float*>(s, ones);
+  for_each_path([&](const Options& options) {
+    const auto a = view_of<float**>(s, s.source);
+    const auto b = view_of<float**>(s, s.source);
+    // The first tiles of each call read what the last ones of the call before wrote.
+    Tensor reversed = to_tensor(a);
+    reversed.data = a.data() + (side - 1) * side;
+    reversed.strides[0] = -side;
+    for (int call = 0; call < calls; call += 2) {
+      activate(DefaultSpace{}, linear(1, 1), reversed, b, options);
+      run(DefaultSpace{}, transpose(to_tensor(b)) | add(one), transpose(to_tensor(a)), options);
+    }
+    Values expected = s.arrays[s.source].values;
+    for (double& value : expected) value += calls;
+    CHECK(read(to_tensor(a)) == expected);
+  });
+}
+
 /// What a Kokkos tool sees while one of these exists.
 struct Observer {
   static inline std::vector<std::string> labels;

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <cstdio>
+
 #include "support/accuracy.hpp"
 #include "support/checks.hpp"
 
@@ -46,6 +49,42 @@ TEST_CASE("every activation and derivative is accurate for all f16") {
 }
 TEST_CASE("every activation and derivative is accurate for all bf16") {
   check_accuracy(bf16, accuracy::Format::bf16);
+}
+
+/// The largest error of the form, over its parameter sets and all targets.
+double worst_ulps(Algorithm algorithm, Form form, DataType type, accuracy::Format format) {
+  double worst = 0;
+  for (const accuracy::Case& c : accuracy::cases()) {
+    if (c.algorithm != algorithm || c.form != form) continue;
+    const accuracy::Sweep sweep(c, format);
+    const Trial trial(form_scenario(type, {algorithm, c.alpha, c.beta}, form, sweep.inputs()));
+    Image measured;
+    for (const Target& target : targets()) {
+      Outcome outcome = checked_run(trial, target);
+      if (outcome.image == measured) continue;
+      worst = std::max(worst, sweep.check(trial.values(outcome, trial.scenario().destination)).worst_ulps);
+      measured = std::move(outcome.image);
+    }
+  }
+  return worst;
+}
+
+TEST_CASE("print the table of measured errors" * doctest::skip()) {
+  using accuracy::Format;
+  const std::pair<DataType, Format> columns[] = {
+      {f32, Format::f32}, {f64, Format::f64}, {f16, Format::f16}, {bf16, Format::bf16}};
+  for (int index = 0; index < algorithm_count; ++index) {
+    const auto algorithm = static_cast<Algorithm>(index);
+    std::printf("| `%s` |", name(algorithm));
+    for (const auto& [type, format] : columns) {
+      for (const Form form : {Form::value, Form::derivative, Form::derivative_from_output}) {
+        if (has_form(algorithm, form))
+          std::printf(form == Form::value ? " %.2f" : " / %.2f", worst_ulps(algorithm, form, type, format));
+      }
+      std::printf(" |");
+    }
+    std::printf("\n");
+  }
 }
 
 TEST_CASE("gelu_tanh and its derivative reach their asymptotes") {

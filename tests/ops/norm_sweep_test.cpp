@@ -55,6 +55,21 @@ void sweep(Maker make, std::uint64_t seed) {
 
 TEST_CASE("norms are right at every width") { sweep(norm_scenario, 1); }
 TEST_CASE("bias, dropout, residual and norm are right at every width") { sweep(fused_norm_scenario, 2); }
+
+TEST_CASE("dropout without a mask, then a norm, is right at the widths of transformers") {
+  for (const std::int64_t width : {64, 320, 384, 640, 768, 1024, 1280, 1536}) {
+    for (const DataType type : {f16, bf16, f32}) {
+      for (const Layout& layout : {row_major, column_major}) {
+        Scenario s = fused_norm_scenario(Kind::layernorm, type, 44, width);
+        s.steps[1].tensor = absent;
+        if (type == bf16) s.steps.back().gamma = add_random(s, f32, {width});
+        s.lay_out(layout);
+        check(s);
+      }
+    }
+  }
+}
+
 TEST_CASE("the norms' backward passes are right at every width") { sweep(norm_backward_scenario, 3); }
 
 }  // namespace

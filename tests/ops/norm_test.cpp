@@ -138,7 +138,11 @@ TEST_CASE("rows whose squares overflow f32") {
   check_rows_of(bf16, 3e25, 1e25);
 }
 
-TEST_CASE("an epsilon of 0 is allowed") { check_rows_of(f32, 0, 1e-6, 0); }
+TEST_CASE("an epsilon of 0 is allowed, even for rows whose squares underflow f32") {
+  check_rows_of(f32, 0, 1e-6, 0);
+  check_rows_of(f32, 0, 1e-30, 0);
+  check_rows_of(f32, 1e-24, 1e-27, 0);
+}
 
 TEST_CASE("a NaN or an infinity spoils its own row and no other") {
   for (const Shape& shape : families) {
