@@ -139,14 +139,19 @@ struct RowContext : WaveContext {
 
     // After the mailbox, shared memory holds the totals, a list from each wave, and twice a list from each
     // block.
+    struct alignas(pack_alignment(N * sizeof(Real))) Values {
+      Real values[N];
+    };
     const int size = sides * N;
     const int pitch = sides * 2 * R;
     const int waves = static_cast<int>(blockDim.x / wave_size());
     Real* const totals = shared + Mailbox::bytes / sizeof(Real);
     Real* const lists = totals + pitch;
     if (threadIdx.x % wave_size() < static_cast<unsigned>(sides)) {
+      Values own;
       EPIFUSE_UNROLL
-      for (int n = 0; n < N; ++n) lists[threadIdx.x / wave_size() * pitch + n * sides + side] = values[n];
+      for (int n = 0; n < N; ++n) own.values[n] = values[n];
+      reinterpret_cast<Values*>(lists + threadIdx.x / wave_size() * pitch)[side] = own;
     }
     __syncthreads();
     const auto join_lists = [&](const Real* first, int count) {
@@ -178,8 +183,9 @@ struct RowContext : WaveContext {
       mailbox.next();
     }
     __syncthreads();
+    const Values joined = reinterpret_cast<const Values*>(totals)[side];
     EPIFUSE_UNROLL
-    for (int n = 0; n < N; ++n) values[n] = totals[n * sides + side];
+    for (int n = 0; n < N; ++n) values[n] = joined.values[n];
   }
 };
 
