@@ -20,7 +20,7 @@ std::int64_t tiles_to_prefetch(const Program& program, const TileShape& tile, co
     if (step.code.input == Input::tensor && step.operand.is_whole(program.geometry))
       bytes += size_of(step.code.type);
   }
-  return std::int64_t{knob("EF_AHEAD", 32) << 10} * device.multiprocessors /
+  return std::int64_t{prefetch_bytes} * device.multiprocessors /
          (std::max(bytes, 1) * tile.width * tile.packs);
 }
 

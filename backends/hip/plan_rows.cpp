@@ -12,6 +12,12 @@
 namespace epifuse::detail::hip {
 namespace {
 
+/// The bytes that a strip takes from each line: by choice, and at least.
+constexpr int cache_line = 128;
+constexpr int sector = 32;
+/// Of a row that one block cannot hold. Smaller blocks overlap one another's waits.
+constexpr int chunk_threads = 256;
+
 int power_above(std::int64_t count) {
   return static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(count)));
 }
@@ -69,8 +75,7 @@ class Planner {
 
   /// Tiles of six packs spread a thread's fixed work further, for rows that leave tiles of four part empty.
   bool suits_six_packs() const {
-    return knob("EF_SIX", 1) && tiling_.stacks.height > 4 &&
-           Stacking::even(tiling_.packs, 1, 4, 1, device_.wave).height < 4;
+    return tiling_.stacks.height > 4 && Stacking::even(tiling_.packs, 1, 4, 1, device_.wave).height < 4;
   }
 
   /// The values that reductions exchange, rounded up so that what follows is aligned.
@@ -100,10 +105,10 @@ class Planner {
     const auto sides_for = [&](int bytes) { return std::clamp(bytes / pack_bytes, 1, device_.wave); };
     const int most = power_above(std::min<std::int64_t>(tiling_.packs, device_.wave));
     const int filling = device_.wave / power_above(std::min<std::int64_t>(tiles, device_.wave));
-    sides_ = reduces() ? std::min(most, std::max(sides_for(knob("EF_SIDES", 128)), filling)) : most;
+    sides_ = reduces() ? std::min(most, std::max(sides_for(cache_line), filling)) : most;
     if (reduces() && tiles * sides_ > largest) {
       const std::int64_t on_chip = std::int64_t{largest} * cluster_limit();
-      if (tiles * std::min(sides_, sides_for(knob("EF_LEAST", 32))) <= on_chip) {
+      if (tiles * std::min(sides_, sides_for(sector)) <= on_chip) {
         while (tiles * sides_ > on_chip) sides_ /= 2;
       }
     }
@@ -114,9 +119,9 @@ class Planner {
   void choose_chunks(int largest) {
     const std::int64_t tiles = tiling_.tiles;
     const std::int64_t threads = tiles * sides_;
-    const int usual = std::min(largest, knob("EF_CHUNK", 256));
+    const int usual = std::min(largest, chunk_threads);
     std::int64_t chunks = 1;
-    if (threads > (reduces() ? std::min(largest, knob("EF_SINGLE", 512)) : usual)) {
+    if (threads > (reduces() ? largest : usual)) {
       chunks = divide_up(threads, usual);
       if (reduces()) {
         const int limit = cluster_limit();

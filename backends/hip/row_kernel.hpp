@@ -6,7 +6,8 @@
 // cluster. If even that is too little, the kernel runs twice: to measure the chunks, and, once those are
 // merged, to apply the result.
 //
-// A panel loads nothing while it reduces and stores, so it first prefetches a later strip into the L2 cache.
+// A panel loads nothing while it reduces and stores, so along the lines it first prefetches a later strip
+// into the L2 cache.
 //
 // With column sums the grid is only as large as the device holds at once. Blocks loop over strips, and each
 // leaves one partial row.

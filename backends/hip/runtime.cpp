@@ -102,7 +102,7 @@ void launch(const void* kernel, [[maybe_unused]] bool overlapped, const Grid& gr
                                       arguments, static_cast<std::size_t>(grid.shared_bytes), stream);
 #else
   LaunchConfiguration configuration(kernel, grid, stream);
-  if (overlapped && knob("EF_PDL", 1))
+  if (overlapped)
     configuration.add(cudaLaunchAttributeProgrammaticStreamSerialization)
         .programmaticStreamSerializationAllowed = 1;
   const auto status = cudaLaunchKernelExC(&configuration, kernel, arguments);

@@ -24,11 +24,6 @@
 
 namespace epifuse::detail::hip {
 
-inline int knob(const char* name, int usual) {
-  const char* text = getenv(name);
-  return text != nullptr ? atoi(text) : usual;
-}  // TEMP
-
 using Stream = EPIFUSE_GPU(Stream_t);
 
 /// Throws an Error that names `action` and the runtime's message.

@@ -5,45 +5,46 @@
 #include <epifuse/ops/gpu/compiled_chain.hpp>
 
 namespace epifuse::detail {
+namespace common {
 
+constexpr Slot stream(Op op, DataType type, Transform transform = Transform::none, Algorithm algorithm = {}) {
+  return {{op, Input::tensor, type, transform, algorithm}, true};
+}
+constexpr Slot per_column(Op op, DataType type) {
+  return {{op, Input::tensor, type}, false, true, size_of(type) == 2};
+}
+constexpr Slot bare(Op op, DataType type = DataType::none) { return {{op, Input::value, type}}; }
+constexpr Slot optional(Slot slot) { return {slot.code, slot.streamed, true}; }
+constexpr Slot activation(Algorithm algorithm) {
+  return {{Op::assign, Input::value, DataType::none, Transform::value, algorithm}};
+}
+
+/// A chain that may lack dropout or its mask pays for that in branches and flags, so the commonest ones are
+/// also compiled exactly.
 template <DataType Type>
 struct CommonChains {
   using Real = std::conditional_t<Type == DataType::f64, double, float>;
-
-  static constexpr Slot stream(Op op, Transform transform = Transform::none, Algorithm algorithm = {}) {
-    return {{op, Input::tensor, Type, transform, algorithm}, true};
-  }
-  static constexpr Slot optional(Slot slot) { return {slot.code, slot.streamed, true}; }
-  static constexpr Slot per_column(Op op) {
-    return {{op, Input::tensor, Type}, false, true, size_of(Type) == 2};
-  }
-  static constexpr Slot bare(Op op, DataType type = DataType::none) { return {{op, Input::value, type}}; }
-  static constexpr Slot activation(Algorithm algorithm) {
-    return {{Op::assign, Input::value, DataType::none, Transform::value, algorithm}};
-  }
-
-  using Source = Signature<stream(Op::assign)>;
-  using Destination = Signature<bare(Op::store, Type)>;
-  using Dropout = Signature<optional(bare(Op::dropout)), optional(bare(Op::store_mask, DataType::u8))>;
-  /// Without the branches and the flags of the above.
+  using Bias = Signature<per_column(Op::add, Type)>;
   using Drop = Signature<bare(Op::dropout)>;
-  using Saved = Signature<optional(bare(Op::store_statistic)), optional(bare(Op::store_statistic)),
-                          optional(bare(Op::store_statistic))>;
-  using Normalize = Signature<bare(Op::normalize), per_column(Op::mul), per_column(Op::add)>;
+  using Mask = Signature<bare(Op::store_mask, DataType::u8)>;
+  using MayDrop = Signature<optional(bare(Op::dropout)), optional(bare(Op::store_mask, DataType::u8))>;
 
-  template <bool FullGrid, class... Middle>
+  template <bool FullGrid = false, class... Middle>
   static CompiledChain between(Middle... middle) {
+    using Source = Signature<stream(Op::assign, Type)>;
+    using Destination = Signature<bare(Op::store, Type)>;
     return compile_chain<decltype((Source{} + ... + middle) + Destination{}), Real, FullGrid>();
   }
 
   template <Algorithm A>
   static void add_activation(std::vector<CompiledChain>& chains) {
-    chains.push_back(between < A == Algorithm::gelu_tanh > (Signature<per_column(Op::add), activation(A)>{}));
+    constexpr bool full_grid = A == Algorithm::gelu_tanh;
+    chains.push_back(between<full_grid>(Bias{}, Signature<activation(A)>{}));
     if constexpr (has_form(A, Form::derivative)) {
-      chains.push_back(between<false>(Signature<stream(Op::mul, Transform::derivative, A)>{}));
+      chains.push_back(between(Signature<stream(Op::mul, Type, Transform::derivative, A)>{}));
     }
     if constexpr (has_form(A, Form::derivative_from_output)) {
-      chains.push_back(between<false>(Signature<stream(Op::mul, Transform::derivative_from_output, A)>{}));
+      chains.push_back(between(Signature<stream(Op::mul, Type, Transform::derivative_from_output, A)>{}));
     }
   }
 
@@ -52,37 +53,40 @@ struct CommonChains {
 #define EPIFUSE_ROW(name, ...) add_activation<Algorithm::name>(chains);
     EPIFUSE_ALGORITHMS(EPIFUSE_ROW)
 #undef EPIFUSE_ROW
-    using Bias = Signature<per_column(Op::add)>;
     using Gelu = Signature<activation(Algorithm::gelu_tanh)>;
-    chains.push_back(between<false>(Bias{}, Dropout{}));
-    chains.push_back(between<false>(Bias{}, Gelu{}, Drop{}));
-    chains.push_back(between<false>(Bias{}, Gelu{}, Drop{}, Signature<bare(Op::store_mask, DataType::u8)>{}));
+    chains.push_back(between(Bias{}, MayDrop{}));
+    chains.push_back(between(Bias{}, Gelu{}, Drop{}));
+    chains.push_back(between(Bias{}, Gelu{}, Drop{}, Mask{}));
     return chains;
   }
 
   static std::vector<CompiledChain> norms() {
-    using Given = Signature<optional(bare(Op::load_statistic)), optional(bare(Op::load_statistic))>;
-    using Residual = Signature<optional(stream(Op::add)), optional(bare(Op::store, Type))>;
-    using Gradients = Signature<stream(Op::standardize), optional(bare(Op::column_sum)),
-                                optional(bare(Op::column_sum)), per_column(Op::mul), bare(Op::project)>;
-    return {between<false>(Given{}, Signature<optional(bare(Op::moments))>{}, Saved{}, Normalize{}),
-            between<false>(Signature<per_column(Op::add)>{}, Drop{}, Residual{},
-                           Signature<bare(Op::moments)>{}, Saved{}, Normalize{}),
-            between<false>(Signature<per_column(Op::add)>{}, Dropout{}, Residual{},
-                           Signature<bare(Op::moments)>{}, Saved{}, Normalize{}),
-            between<false>(Given{}, Gradients{})};
+    constexpr Slot given = optional(bare(Op::load_statistic));
+    constexpr Slot saved = optional(bare(Op::store_statistic));
+    constexpr Slot gradient = optional(bare(Op::column_sum));
+    constexpr Slot gamma = per_column(Op::mul, Type);
+    using Residual = Signature<optional(stream(Op::add, Type)), optional(bare(Op::store, Type))>;
+    using Moments = Signature<bare(Op::moments)>;
+    using Normalize = Signature<saved, saved, saved, bare(Op::normalize), gamma, per_column(Op::add, Type)>;
+    return {between(Signature<given, given, optional(bare(Op::moments))>{}, Normalize{}),
+            between(Bias{}, Drop{}, Residual{}, Moments{}, Normalize{}),
+            between(Bias{}, MayDrop{}, Residual{}, Moments{}, Normalize{}),
+            between(Signature<given, given, stream(Op::standardize, Type), gradient, gradient, gamma,
+                              bare(Op::project)>{})};
   }
 };
 
+}  // namespace common
+
 template <DataType Type>
 std::span<const CompiledChain> precompiled_activations() {
-  static const std::vector<CompiledChain> chains = CommonChains<Type>::activations();
+  static const std::vector<CompiledChain> chains = common::CommonChains<Type>::activations();
   return chains;
 }
 
 template <DataType Type>
 std::span<const CompiledChain> precompiled_norms() {
-  static const std::vector<CompiledChain> chains = CommonChains<Type>::norms();
+  static const std::vector<CompiledChain> chains = common::CommonChains<Type>::norms();
   return chains;
 }
 
