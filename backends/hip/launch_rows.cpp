@@ -69,7 +69,7 @@ __global__ void __launch_bounds__(finish_threads)
 template <class... Parameters>
 void start(void (*kernel)(Parameters...), const Grid& grid, Stream stream,
            std::type_identity_t<Parameters>... values) {
-  void* arguments[] = {&values...};
+  void* arguments[] = {static_cast<void*>(&values)...};
   launch(reinterpret_cast<const void*>(kernel), compiled_for_hopper, grid, arguments, stream);
 }
 

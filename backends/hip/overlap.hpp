@@ -1,6 +1,5 @@
 // Overlapping a kernel's start with the end of the one before it in the stream (NVIDIA's programmatic
-// dependent launch, from Hopper on). A short kernel otherwise spends a twentieth of its time filling and
-// draining the device.
+// dependent launch, from Hopper on). That hides about a microsecond of filling and draining the device.
 //
 // A kernel may call `let_successor_start` first, and must call `await_predecessor` before it reads or writes
 // global memory. In between it may work out addresses and prefetch into the L2 cache, which is coherent.

@@ -33,6 +33,7 @@ const std::vector<Device>& devices() {
     int count = 0;
     check(EPIFUSE_GPU(GetDeviceCount)(&count), "counting the devices");
     std::vector<Device> list;
+    list.reserve(static_cast<std::size_t>(count));
     for (int index = 0; index < count; ++index) list.push_back(query(index));
     return list;
   }();

@@ -19,6 +19,7 @@ constexpr EPIFUSE_FUNCTION int pack_alignment(int bytes) { return bytes < 16 ? b
 
 /// An address that may lie outside the operand, as those of packs that do not exist do.
 EPIFUSE_FUNCTION char* displaced(char* address, std::int64_t bytes) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): arithmetic on the pointer itself would be undefined.
   return reinterpret_cast<char*>(reinterpret_cast<std::uintptr_t>(address) +
                                  static_cast<std::uintptr_t>(bytes));
 }
