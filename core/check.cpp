@@ -63,7 +63,7 @@ class Checker {
   /// Checks what needs no other step, and gathers the outline.
   void survey(const Request& request) {
     if (has_tensor(request)) check_tensor(request);
-    for (int i = 0; i < count_parameters(request.code); ++i) {
+    for (int i = 0, count = count_parameters(request.code); i < count; ++i) {
       const Scalar& scalar = request.scalars[i];
       if (scalar.type == DataType::none) continue;
       check_device_scalar(request, i);

@@ -10,7 +10,9 @@ std::string title(const Request& request) {
          request.stage + ")";
 }
 
-void check_pair(const Call& call, const Request& output, const Request& other, const Tensor& tensor) {
+// These two are rarely reached, and inlined would crowd the loop that calls them out of its registers.
+[[gnu::noinline]] void check_pair(const Call& call, const Request& output, const Request& other,
+                                  const Tensor& tensor) {
   if (stores_elements(output.code.op) && other.code.input == Input::tensor &&
       coincide(output.tensor, tensor)) {
     if (&other < &output) return;
@@ -24,14 +26,25 @@ void check_pair(const Call& call, const Request& output, const Request& other, c
   }
 }
 
+[[gnu::noinline]] void check_scalars(const Call& call, const Request& output, const Request& other) {
+  for (const Scalar& scalar : other.scalars) {
+    if (scalar.address != nullptr &&
+        overlap(output.tensor, Tensor::row_major(scalar.address, scalar.type, {}))) {
+      call.refuse(other, "a scalar parameter lies inside " + title(output) + ", which the call writes");
+    }
+  }
+}
+
 }  // namespace
 
 void check_overlap(const Call& call, const Outline& outline) {
   const auto requests = call.requests();
   Span spans[max_steps];
+  bool has_addresses = false;
   for (std::size_t i = 0; i < requests.size(); ++i) {
     const Tensor& tensor = outline.tensor_of(requests[i]);
     spans[i] = tensor.present() ? span_of(tensor) : Span{0, 0};
+    for (const Scalar& scalar : requests[i].scalars) has_addresses |= scalar.address != nullptr;
   }
   for (std::size_t i = 0; i < requests.size(); ++i) {
     const Request& output = requests[i];
@@ -43,12 +56,7 @@ void check_overlap(const Call& call, const Outline& outline) {
     for (std::size_t j = 0; j < requests.size(); ++j) {
       const Request& other = requests[j];
       if (j != i && spans[i].meets(spans[j])) check_pair(call, output, other, outline.tensor_of(other));
-      for (const Scalar& scalar : other.scalars) {
-        if (scalar.address != nullptr &&
-            overlap(output.tensor, Tensor::row_major(scalar.address, scalar.type, {}))) {
-          call.refuse(other, "a scalar parameter lies inside " + title(output) + ", which the call writes");
-        }
-      }
+      if (has_addresses) check_scalars(call, output, other);
     }
   }
 }

@@ -64,7 +64,8 @@ void lower_operand(const Request& request, const Outline& outline, Step& step) {
 
 void lower_parameters(const Request& request, const Outline& outline, Step& step) {
   const Op op = request.code.op;
-  for (int i = 0; i < count_parameters(request.code); ++i) {
+  const int count = count_parameters(request.code);
+  for (int i = 0; i < count; ++i) {
     const Scalar& scalar = request.scalars[i];
     double real = scalar.real;
     if (op == Op::block_scale) real = outline.destination->type == DataType::f8_e4m3 ? 448 : 57344;
@@ -115,15 +116,14 @@ class Collapser {
   Collapser(const Outline& outline, Program& program) : program_(program), row_axis_(outline.row_axis) {
     const Shape& shape = outline.source->shape;
     rank_ = shape.rank;
-    std::copy_n(shape.values, rank_, extents_);
+    std::copy_n(shape.values, max_rank, extents_);
     if (row_axis_ == rank_) {
       extents_[rank_ - 1] /= mx_block;
       extents_[rank_++] = mx_block;
     }
-    for (int i = 0; i < program.count; ++i) {
-      if (has_operand(program.step_array[i].code)) steps_[count_++] = &program.step_array[i];
-    }
   }
+
+  void add(Step& step) { steps_[count_++] = &step; }
 
   void run() {
     Geometry& geometry = program_.geometry;
@@ -231,20 +231,24 @@ bool plan(const Call& call, const PlanOptions& options, Program& program) {
   program.reduction = -1;
   program.column_sums = 0;
   program.lead = 0;
-  program.count = 0;
-  for (const Request& request : call.requests()) {
-    const int index = program.count++;
+  program.count = static_cast<int>(call.requests().size());
+  Collapser collapser(outline, program);
+  for (int index = 0; index < program.count; ++index) {
+    const Request& request = call.requests()[index];
     Step& step = program.step_array[index];
     step.code = request.code;
     step.mode = request.mode;
     if (request.code.transform == Transform::functor) step.functor = request.functor;
-    if (has_operand(request.code)) lower_operand(request, outline, step);
+    if (has_operand(request.code)) {
+      lower_operand(request, outline, step);
+      collapser.add(step);
+    }
     lower_parameters(request, outline, step);
     if (step.reduces_row()) program.reduction = index;
     if (step.code.op == Op::column_sum) ++program.column_sums;
     if (step.code.op == Op::store) program.lead = index;
   }
-  Collapser(outline, program).run();
+  collapser.run();
   return true;
 }
 
