@@ -20,6 +20,10 @@ namespace epifuse::detail::cpu::HWY_NAMESPACE {
 // do, and an element's bits do not depend on its position.
 void run_elements(Extent extent, const ElementRun<float>& run, const Sink<float>& out);
 void run_elements(Extent extent, const ElementRun<double>& run, const Sink<double>& out);
+#if EPIFUSE_16_BIT_TARGET
+void run_elements(Extent extent, const ElementRun<Half>& run, const Sink<Half>& out);
+void run_elements(Extent extent, const ElementRun<BFloat16>& run, const Sink<BFloat16>& out);
+#endif
 
 }  // namespace epifuse::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

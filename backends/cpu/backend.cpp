@@ -2,39 +2,10 @@
 #include <epifuse/backends/cpu/backend.hpp>
 
 #include <epifuse/backends/cpu/interpreter.hpp>
+#include <epifuse/backends/cpu/lone_run.hpp>
 
 namespace epifuse::detail::cpu {
 namespace {
-
-/// The work that repays waking one more thread, in copies of one f32 element within the cache.
-constexpr std::int64_t thread_work = 12288;
-
-/// A thread takes at least so many elements, however costly they are.
-constexpr std::int64_t least_share = 1024;
-
-/// An activation of a few instructions.
-bool is_cheap(Algorithm algorithm) {
-  using enum Algorithm;
-  constexpr Algorithm cheap[] = {relu, square, abs, linear, clip, clip_v2, hardsigmoid, hardswish, round};
-  return std::ranges::find(cheap, algorithm) != std::end(cheap);
-}
-
-/// A rough cost of one element, in the same unit.
-int cost_of(const Program& program) {
-  constexpr int transcendental = 4;
-  constexpr int philox = 8;
-  int cost = 0;
-  for (const Step& step : program.steps()) {
-    const Code code = step.code;
-    if (code.transform == Transform::functor || (is_builtin(code.transform) && !is_cheap(code.algorithm))) {
-      cost += transcendental;
-    }
-    if (code.op == Op::dropout) cost += philox;
-    if (step.reduces_row() || (code.input == Input::tensor && step.operand.is_whole(program.geometry)))
-      ++cost;
-  }
-  return std::max(cost, 1) * (program.wide ? 2 : 1);
-}
 
 template <class Real>
 struct Job {
@@ -132,15 +103,16 @@ class Worker {
     pass_.opens_panel = true;
   }
 
-  Frame<Real> frame_at(std::int64_t column) {
+  /// The tiles of a batch, from column `first` on, keep their values side by side. So do all of a held panel.
+  Frame<Real> frame_at(std::int64_t column, std::int64_t first) {
     const Tile tile = schedule_.tile(panel_, column);
-    if (!schedule_.held) {
+    if (!schedule_.held && schedule_.batch_columns == 0) {
       const int room = schedule_.one_loop ? held_capacity / 2 : tile_capacity<Real>;
       return {tile, column, values_.data, values_.data + room + max_lanes};
     }
     // Whole vectors may overrun a tile, so the first pass goes upwards and the second leaves other tiles
     // alone.
-    Real* values = values_.data + column * panel_.rows;
+    Real* values = values_.data + (schedule_.held ? column : column - first) * panel_.rows;
     return {tile, column, values, values + held_capacity / 2 + max_lanes};
   }
 
@@ -156,7 +128,7 @@ class Worker {
     if (reduction >= 0 && !schedule_.whole_rows()) reduce_rows(index);
     int tile = 0;
     for (std::int64_t column = columns.begin; column < columns.end; column += schedule_.tile_columns) {
-      Frame<Real> frame = frame_at(column);
+      Frame<Real> frame = frame_at(column, column);
       if (schedule_.held) {
         frame.v = {held_[tile].data, held_[tile].pitch};
         ++tile;
@@ -182,12 +154,23 @@ class Worker {
   void measure(std::int64_t chunk, double* out) {
     const Range columns = schedule_.chunk(chunk);
     Partial partial = {0, out};
+    const int batch = std::max(schedule_.batch_columns, schedule_.tile_columns);
     int tile = 0;
-    for (std::int64_t column = columns.begin; column < columns.end; column += schedule_.tile_columns) {
-      Frame<Real> frame = frame_at(column);
-      run_steps(0, program_.reduction, frame, schedule_.held);
+    for (std::int64_t first = columns.begin; first < columns.end; first += batch) {
+      const std::int64_t end = std::min(first + batch, columns.end);
+      Frame<Real> frame = {};
+      for (std::int64_t column = first; column < end; column += schedule_.tile_columns) {
+        frame = frame_at(column, first);
+        run_steps(0, program_.reduction, frame, schedule_.held);
+        if (schedule_.batch_columns > 0) frame.move_to_buffer(job_.kernels);
+        if (schedule_.held) held_[tile++] = {frame.v.data, frame.v.pitch};
+      }
+      if (schedule_.batch_columns > 0) {
+        frame = frame_at(first, first);
+        frame.tile.extent.lines = static_cast<int>(end - first);
+        frame.v = {frame.values, panel_.rows};
+      }
       rows_.reduce_into(partial, frame.tile.extent, frame.v, frame.h());
-      if (schedule_.held) held_[tile++] = {frame.v.data, frame.v.pitch};
     }
   }
 
@@ -208,29 +191,15 @@ class Worker {
 /// Calls `Phase` for contiguous ranges of the units, on as many threads as the work repays.
 template <auto Phase, class Real>
 void spread(const Job<Real>& job, const Threads& threads, std::int64_t thread_count, std::int64_t units) {
-  struct Shares {
-    const Job<Real>& job;
-    std::int64_t units;
-    std::int64_t tasks;
-  };
-  const Threads::Task task = [](const void* data, std::int64_t index) {
-    const auto& shares = *static_cast<const Shares*>(data);
-    Worker<Real> worker(shares.job);
-    (worker.*Phase)(share(shares.units, shares.tasks, index));
-  };
-  const Shares shares = {job, units, std::min(thread_count, units)};
-  if (shares.tasks == 1) return task(&shares, 0);
-  threads.spread(threads.context, shares.tasks, task, &shares);
+  cpu::spread(threads, thread_count, units, [&job](Range range) {
+    Worker<Real> worker(job);
+    (worker.*Phase)(range);
+  });
 }
 
 template <class Real>
 void run_as(const Program& program, const Kernels<Real>& kernels, const Threads& threads, void* workspace) {
-  const auto threads_for = [&](std::int64_t elements, int cost) -> std::int64_t {
-    const std::int64_t repaid = elements / least_share * cost / (thread_work / least_share);
-    return repaid < 2 ? 1 : std::clamp<std::int64_t>(threads.count(threads.context), 1, repaid);
-  };
-  const std::int64_t size = program.geometry.size();
-  const std::int64_t count = size < 2 * least_share ? 1 : threads_for(size, cost_of(program));
+  const std::int64_t count = threads_for(threads, program);
   Job<Real> job = {program, kernels, Schedule(program, count), static_cast<double*>(workspace)};
   const Schedule& schedule = job.schedule;
   // Sharing a row costs the second pass its cache, so whole rows are preferred while they keep threads busy.
@@ -239,7 +208,7 @@ void run_as(const Program& program, const Kernels<Real>& kernels, const Threads&
     spread<&Worker<Real>::measure_chunks>(job, threads, count, schedule.panels * schedule.chunks);
   spread<&Worker<Real>::run_parts>(job, threads, count, schedule.parts * job.slices());
   if (program.column_sums == 0) return;
-  spread<&Worker<Real>::store_sums>(job, threads, threads_for(schedule.sum_doubles(program), 1),
+  spread<&Worker<Real>::store_sums>(job, threads, threads_for(threads, schedule.sum_doubles(program), 1),
                                     (schedule.columns - 1) / Worker<Real>::sum_columns + 1);
 }
 
@@ -254,6 +223,7 @@ std::size_t workspace_bytes(const Program& program) {
 
 void run(const Program& program, int instruction_set, const Threads& threads, void* workspace) {
   const KernelSet& kernels = kernels_for(instruction_set);
+  if (run_if_lone(program, kernels, threads)) return;
   if (program.wide) {
     run_as(program, kernels.f64, threads, workspace);
   } else {

@@ -88,29 +88,29 @@ BackwardSteps::BackwardSteps(const Program& program, int first) : end(first) {
   if (cursor.take(Op::project) != nullptr && cursor.next() == program.reduction + 1) end = cursor.next();
 }
 
-bool is_one_loop(const Program& program) {
-  const Geometry& geometry = program.geometry;
-  const int last = program.count - 1;
-  if (last < 2 || program.step_array[last].code.op != Op::store) return false;
-  if (geometry.orientation == Orientation::none) {
-    if (geometry.outer > 1 && geometry.inner < least_run_width) return false;
-    const auto width = static_cast<int>(std::min<std::int64_t>(geometry.inner, least_run_width));
-    if (ElementSteps(program, 1, last, width).end != last) return false;
-  } else if (geometry.orientation == Orientation::across || geometry.depth > 1 ||
-             geometry.inner < least_spaced_width || end_of_norm(program) != last) {
-    return false;
-  }
-  const DataType real = program.wide ? DataType::f64 : DataType::f32;
+bool needs_no_buffer(const Program& program, DataType type) {
   return std::ranges::all_of(program.steps(), [&](const Step& step) {
-    if (step.code.input == Input::constant) return is_binary(step.code.op);
+    // A constant is in the arithmetic type.
+    if (step.code.input == Input::constant) {
+      return is_binary(step.code.op) && step.code.transform == Transform::none && size_of(type) > 2;
+    }
     if (!moves_elements(step.code)) return true;
     const bool is_side = applies(step, Op::mul) || applies(step, Op::add);
     const bool is_plain =
         step.code.transform == Transform::none || (step.code.op == Op::mul && is_backward(step));
     const std::int64_t stride = step.operand.inner_stride;
-    return step.code.type == real && is_plain && !step.operand.nested &&
+    return step.code.type == type && is_plain && !step.operand.nested &&
            (stride == 1 || (stride == 0 && is_side));
   });
+}
+
+bool is_lone_norm(const Program& program) {
+  const Geometry& geometry = program.geometry;
+  const int last = program.count - 1;
+  return program.reduction >= 0 && program.step_array[last].code.op == Op::store &&
+         (geometry.orientation == Orientation::across || geometry.depth == 1) &&
+         geometry.inner >= least_spaced_width && end_of_norm(program) == last &&
+         needs_no_buffer(program, program.wide ? DataType::f64 : DataType::f32);
 }
 
 }  // namespace epifuse::detail::cpu

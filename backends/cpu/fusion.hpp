@@ -22,6 +22,14 @@ inline bool applies(const Step& step, Op op) {
   return step.code.op == op && step.code.input != Input::value && !is_backward(step);
 }
 
+template <class T>
+void set_function(const Step& step, ElementRun<T>& run) {
+  run.transform = step.code.transform;
+  run.algorithm = step.code.algorithm;
+  run.alpha = step.parameters[0].get<Arithmetic<T>>();
+  run.beta = step.parameters[1].get<Arithmetic<T>>();
+}
+
 // In each of these, a step that is absent is null, and `end` is the index after the run. If there is no such
 // run at `first`, `end` is `first`.
 
@@ -57,7 +65,10 @@ struct BackwardSteps {
   int end;
 };
 
-/// The whole program is one run whose operands can all be used where they are, so its tiles need no buffer.
-bool is_one_loop(const Program& program);
+/// Loops on elements of that type can use the operands of all the steps where they are.
+bool needs_no_buffer(const Program& program, DataType type);
+
+/// The whole program is a norm, or its backward pass, that needs no buffer.
+bool is_lone_norm(const Program& program);
 
 }  // namespace epifuse::detail::cpu

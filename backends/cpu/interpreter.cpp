@@ -2,6 +2,7 @@
 // lie along the lines of a tile, whatever the operands' layout, since that sharing changes the rounding.
 #include <epifuse/backends/cpu/interpreter.hpp>
 
+#include <epifuse/backends/cpu/traffic.hpp>
 #include <epifuse/core/dropout.hpp>
 
 namespace epifuse::detail::cpu {
@@ -131,7 +132,7 @@ bool Interpreter<Real>::run_forward_rows() {
 
 template <class Real>
 bool Interpreter<Real>::run_backward_rows() {
-  if (!has_rows_on_lines()) return false;
+  if (!has_rows_on_lines() && !schedule_.one_loop) return false;
   const BackwardSteps steps(program_, next_ - 1);
   if (steps.end < next_) return false;
   // Without a use for the frame's buffers, rows may be too long for any others.
@@ -142,9 +143,16 @@ bool Interpreter<Real>::run_backward_rows() {
                                    schedule_.one_loop ? frame_->values : sides_[1].data,
                                    schedule_.one_loop ? frame_->standardized : sides_[2].data};
   next_ = steps.end;
-  kernels_.backward_rows(extent_, norm, rows_.statistics(), sink());
-  if (steps.dgamma != nullptr) kernels_.accumulate(extent_.width, norm.products, totals_of(*steps.dgamma));
-  if (steps.dbeta != nullptr) kernels_.accumulate(extent_.width, norm.sums, totals_of(*steps.dbeta));
+  if (has_rows_on_lines()) {
+    kernels_.backward_rows(extent_, norm, rows_.statistics(), sink());
+  } else {
+    if (!pass_.writes || schedule_.whole_rows()) rows_.average(extent_, norm);
+    if (!pass_.writes) return true;
+    rows_.project(extent_, norm, sink());
+  }
+  const int columns = schedule_.across ? extent_.lines : extent_.width;
+  if (steps.dgamma != nullptr) kernels_.accumulate(columns, norm.products, totals_of(*steps.dgamma));
+  if (steps.dbeta != nullptr) kernels_.accumulate(columns, norm.sums, totals_of(*steps.dbeta));
   return true;
 }
 
@@ -193,9 +201,9 @@ template <class Real>
 void Interpreter<Real>::store() {
   const Step& current = step();
   const bool overwrites_source = current.operand.data == program_.step_array[0].operand.data;
-  if (overwrites_source && next_ < program_.count && v_.data != frame_->values) {
-    kernels_.widen(data_type_of<Real>, extent_, {v_.data, v_.pitch}, {frame_->values, extent_.width});
-    frame_->v = v_ = {frame_->values, extent_.width};
+  if (overwrites_source && next_ < program_.count) {
+    frame_->move_to_buffer(kernels_);
+    v_ = frame_->v;
   }
   const Block<Real> w = side(current, sides_[0].data);
   transfer_.write(current.code.type, current.operand, frame_->tile, {w.data, w.pitch}, streams(current));
@@ -265,13 +273,9 @@ Block<Real> Interpreter<Real>::side(const Step& step, Real* buffer) {
   return {buffer, extent_.width};
 }
 
-/// An output that was just read is in the cache already.
 template <class Real>
 bool Interpreter<Real>::streams(const Step& store) const {
-  const auto reads_it = [&](const Step& other) {
-    return other.code.input == Input::tensor && other.operand.data == store.operand.data;
-  };
-  return schedule_.streams && std::ranges::none_of(program_.steps(), reads_it);
+  return schedule_.streams && !is_also_read(program_, store);
 }
 
 /// Where the current step puts v. That is the next step's tensor if it only stores v; it is then skipped.
@@ -295,8 +299,10 @@ Lines<Real> Interpreter<Real>::output(bool can_stream) {
 /// As `output`. Only the last store streams, since later steps read v back.
 template <class Real>
 Sink<Real> Interpreter<Real>::sink() {
-  // Loops before a reduction are too short to hide prefetches in.
-  const bool prefetches = schedule_.prefetched[0] != nullptr && next_ > program_.reduction;
+  // Loops before a reduction are too short to hide prefetches in. Across the lines they wait longer without,
+  // since the processor does not foresee the jumps from line to line.
+  const bool prefetches =
+      schedule_.prefetched[0].step != nullptr && (next_ > program_.reduction || schedule_.across);
   const int store = next_;
   const Lines<Real> out = output(store == program_.count - 1);
   const bool streamed = next_ > store && streams(program_.step_array[store]);

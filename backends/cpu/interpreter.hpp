@@ -19,6 +19,12 @@ struct Frame {
   Block<Real> v = {};
 
   Block<Real> h() const { return {standardized, tile.extent.width}; }
+
+  void move_to_buffer(const Kernels<Real>& kernels) {
+    if (v.data == values) return;
+    kernels.widen(data_type_of<Real>, tile.extent, {v.data, v.pitch}, {values, tile.extent.width});
+    v = {values, tile.extent.width};
+  }
 };
 
 struct Pass {

@@ -16,6 +16,7 @@
 
 #include <epifuse/backends/cpu/activations-inl.hpp>
 #include <epifuse/backends/cpu/arithmetic-inl.hpp>
+#include <epifuse/backends/cpu/gradients-inl.hpp>
 #include <epifuse/backends/cpu/moves-inl.hpp>
 #include <epifuse/backends/cpu/norms-inl.hpp>
 #include <epifuse/backends/cpu/philox-inl.hpp>
@@ -39,6 +40,8 @@ constexpr Kernels<Real> table = {
     .run_elements = run_elements,
     .forward_rows = loops::forward_rows,
     .backward_rows = loops::backward_rows,
+    .average_gradients = loops::average_gradients,
+    .project_gradients = loops::project_gradients,
     .measure = loops::measure,
     .sum = loops::sum_blocks,
     .largest = loops::largest,
@@ -53,7 +56,11 @@ constexpr Kernels<Real> table = {
 };
 
 const KernelSet* kernel_set() {
-  static constexpr KernelSet set = {table<float>, table<double>};
+#if EPIFUSE_16_BIT_TARGET
+  static constexpr KernelSet set = {table<float>, table<double>, run_elements, run_elements};
+#else
+  static constexpr KernelSet set = {table<float>, table<double>, nullptr, nullptr};
+#endif
   return &set;
 }
 
@@ -72,7 +79,7 @@ struct Targets {
   const KernelSet* sets[capacity] = {};
   std::size_t count = 0;
 
-  Targets() {
+  HWY_NOINLINE Targets() {
     // Better targets have lower bits.
     for (std::int64_t rest = (hwy::SupportedTargets() & HWY_TARGETS) | HWY_STATIC_TARGET; rest != 0;
          rest &= rest - 1) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include <epifuse/core/steps.hpp>
 
@@ -17,7 +18,7 @@ template <class Real>
 inline constexpr int tile_capacity = tile_bytes / sizeof(Real);
 
 /// The most rows that are worked on together.
-inline constexpr int max_panel_rows = 256;
+inline constexpr int max_panel_rows = 1024;
 
 /// The most lanes of any instruction set. Every buffer has this many spare elements at its end.
 inline constexpr int max_lanes = 16;
@@ -73,16 +74,30 @@ struct Sink {
   }
 };
 
+/// The type in which a loop computes on elements stored as T.
+template <class T>
+using Arithmetic = std::conditional_t<sizeof(T) == 8, double, float>;
+
+/// An activation of a few instructions.
+constexpr bool is_cheap(Algorithm algorithm) {
+  using enum Algorithm;
+  constexpr Algorithm cheap[] = {relu, square, abs, linear, clip, clip_v2, hardsigmoid, hardswish, round};
+  return std::ranges::find(cheap, algorithm) != std::end(cheap);
+}
+
 /// v = f(in * scale + bias) * factor + addend, without the blocks that are null. The first product and sum
 /// round once. All but `in` may be splat. A derivative takes no scale or bias.
-template <class Real>
+template <class T>
 struct ElementRun {
-  Block<Real> in, scale, bias, factor, addend;
+  Block<T> in, scale, bias, factor, addend;
   /// A built-in form, or `none`.
   Transform transform;
   Algorithm algorithm;
-  Real alpha, beta;
+  Arithmetic<T> alpha, beta;
 };
+
+template <class T>
+using ElementKernel = void (*)(Extent, const ElementRun<T>&, const Sink<T>&);
 
 /// A reduction has one result for each line, or one for each position.
 enum class Per : std::uint8_t { line, position };
@@ -120,6 +135,12 @@ struct BackwardRows {
   bool centred;
   Real* sums;
   Real* products;
+};
+
+/// Each row's means of v times gamma, and of that times h.
+template <class Real>
+struct PanelMeans {
+  Buffer<Real, max_panel_rows> averages, products;
 };
 
 /// How many rows those two reduce before they write any, when each has this many inputs.
@@ -175,11 +196,18 @@ struct Kernels {
   void (*normalize)(Extent, In v, const Normalization<Real>&, const Sink<Real>&);
   void (*project)(Extent, In v, const Projection<Real>&, const Sink<Real>&);
 
-  void (*run_elements)(Extent, const ElementRun<Real>&, const Sink<Real>&);
+  ElementKernel<Real> run_elements;
 
   /// Lines are at least a vector wide in these two, which may work in place.
   void (*forward_rows)(Extent, const ForwardRows<Real>&, PanelStatistics<Real>&, const Sink<Real>&);
   void (*backward_rows)(Extent, const BackwardRows<Real>&, const PanelStatistics<Real>&, const Sink<Real>&);
+
+  /// The two passes of `backward_rows` over some columns of the rows, which may also be the positions. Lines
+  /// are at least a vector wide. Only the second pass sums the columns, and it may work in place.
+  void (*average_gradients)(Per, Extent, const BackwardRows<Real>&, const PanelStatistics<Real>&,
+                            PanelMeans<Real>&);
+  void (*project_gradients)(Per, Extent, const BackwardRows<Real>&, const PanelStatistics<Real>&,
+                            const PanelMeans<Real>&, const Sink<Real>&);
 
   /// Sets the statistics. Returns false if some row's variance is not to be trusted.
   bool (*measure)(Per, Extent, In v, bool centred, Real epsilon, PanelStatistics<Real>&);
@@ -205,6 +233,9 @@ struct Kernels {
 struct KernelSet {
   Kernels<float> f32;
   Kernels<double> f64;
+  /// These take no function or a cheap one. They are null where the instruction set has no such loops.
+  ElementKernel<Half> f16;
+  ElementKernel<BFloat16> bf16;
 };
 
 /// `instruction_set` indexes `instruction_sets()`.

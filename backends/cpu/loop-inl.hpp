@@ -13,6 +13,7 @@
 #include <hwy/highway.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include <epifuse/backends/cpu/kernels.hpp>
 
@@ -57,6 +58,9 @@ HWY_INLINE void store(Vector<T> vector, T* data) {
 /// Reads a Block whose `splat` is known at compile time.
 template <class Real, bool Splat>
 struct Reader {
+  /// The tensors that it reads.
+  static constexpr int inputs = 1;
+
   const Real* data;
   Index pitch;
 
@@ -64,6 +68,10 @@ struct Reader {
 
   /// The lines read as well as one long line.
   HWY_INLINE bool joins(Index width) const { return pitch == (Splat ? 0 : width); }
+
+  HWY_INLINE void prefetch(Index index, Index position) const {
+    hwy::Prefetch(data + index * pitch + position);
+  }
 
   /// The function from a position in that line to its vector.
   HWY_INLINE auto line(Index index) const {
@@ -116,50 +124,66 @@ HWY_INLINE void map(Extent extent, Lines<Real> out, const Function& function, co
 }
 
 /// As `map_line`, a cache line at a time. `prefetch` gets the position of each.
-template <class Real, class Put, class Prefetch, class Function, class... Inputs>
-HWY_INLINE void pour_line(Real* out, Index last, const Put& put, const Prefetch& prefetch,
-                          const Function& function, const Inputs... inputs) {
+template <class Real, class Prefetch, class Function, class... Inputs>
+HWY_INLINE void pour_line(Real* out, Index last, const Prefetch& prefetch, const Function& function,
+                          const Inputs... inputs) {
   constexpr int step = cache_line / sizeof(Real);
   const auto tail = function(inputs(last)...);
   Index i = 0;
   for (; i + step - lanes<Real> < last; i += step) {
     prefetch(i);
-    for (int k = 0; k < step; k += lanes<Real>) put(function(inputs(i + k)...), out + i + k);
+    for (int k = 0; k < step; k += lanes<Real>) store(function(inputs(i + k)...), out + i + k);
   }
   prefetch(i);
   // The bound on k tells the compiler that this is not worth a loop.
   for (int k = 0; k < step - lanes<Real> && i + k < last; k += lanes<Real>) {
-    put(function(inputs(i + k)...), out + i + k);
+    store(function(inputs(i + k)...), out + i + k);
   }
-  put(tail, out + last);
+  store(tail, out + last);
 }
 
-/// As `map`, into a Sink. Only whole cache lines are streamed: a part of one would cost a trip to memory of
-/// its own.
+/// As `pour_line`, past the caches, for a line that is no input and is at least a cache line long. Only whole
+/// cache lines are streamed: a part of one would cost a trip to memory of its own.
+template <class Real, class Prefetch, class Function, class... Inputs>
+HWY_INLINE void stream_line(Real* out, Index width, const Prefetch& prefetch, const Function& function,
+                            const Inputs... inputs) {
+  constexpr int step = cache_line / sizeof(Real);
+  const Index head = -reinterpret_cast<std::uintptr_t>(out) % cache_line / sizeof(Real);
+  Index i = head;
+  for (; i + step <= width; i += step) {
+    prefetch(i);
+    for (int k = 0; k < step; k += lanes<Real>)
+      hn::Stream(function(inputs(i + k)...), Tag<Real>(), out + i + k);
+  }
+  if (head == 0 && i == width) return;
+  prefetch(0);
+  Real ends[2 * step];
+  _Pragma("GCC unroll 1") for (int k = 0; k < 2 * step; k += lanes<Real>) {
+    store(function(inputs(k < step ? k : width - 2 * step + k)...), ends + k);
+  }
+  std::memcpy(out, ends, head * sizeof(Real));
+  std::memcpy(out + i, ends + 2 * step - (width - i), (width - i) * sizeof(Real));
+}
+
+/// As `map`, into a Sink.
 template <class Real, class Function, class... Readers>
 HWY_INLINE void pour(Extent extent, const Sink<Real>& sink, const Function& function,
                      const Readers... readers) {
+  // The ends of a shorter line cost more than streaming the rest saves.
+  constexpr int least_ragged_width = 1024 / sizeof(Real);
   Real* const out = sink.data;
   const Index pitch = sink.pitch;
   if constexpr (!EPIFUSE_TUNED_TARGET) return map(extent, Lines<Real>{out, pitch}, function, readers...);
   if (pitch == extent.width && (readers.joins(extent.width) && ...)) extent = {1, extent.size()};
   const Index last = std::max(extent.width - lanes<Real>, 0);
   if (sink.ahead[0].data == nullptr) {
-    const auto put = [](Vector<Real> vector, Real* to) EPIFUSE_SIMD_LAMBDA { store(vector, to); };
     for (Index line = 0; line < extent.lines; ++line) {
-      pour_line(out + line * pitch, last, put, [](Index) {}, function, readers.line(line)...);
+      pour_line(out + line * pitch, last, [](Index) {}, function, readers.line(line)...);
     }
     return;
   }
   const auto ragged = reinterpret_cast<std::uintptr_t>(out) | (pitch | extent.width) * sizeof(Real);
-  const auto put = [streams = sink.streams && ragged % cache_line == 0](Vector<Real> vector, Real* to)
-                       EPIFUSE_SIMD_LAMBDA {
-                         if (streams) {
-                           hn::Stream(vector, Tag<Real>(), to);
-                         } else {
-                           store(vector, to);
-                         }
-                       };
+  const bool streams = sink.streams && (ragged % cache_line == 0 || extent.width >= least_ragged_width);
   const Lines<const char> first = sink.ahead[0];
   const Lines<const char> second = sink.ahead[sink.ahead[1].data != nullptr ? 1 : 0];
   for (Index line = 0; line < extent.lines; ++line) {
@@ -167,7 +191,11 @@ HWY_INLINE void pour(Extent extent, const Sink<Real>& sink, const Function& func
       hwy::Prefetch(first.data + line * first.pitch + i * sizeof(Real));
       hwy::Prefetch(second.data + line * second.pitch + i * sizeof(Real));
     };
-    pour_line(out + line * pitch, last, put, prefetch, function, readers.line(line)...);
+    if (streams) {
+      stream_line(out + line * pitch, extent.width, prefetch, function, readers.line(line)...);
+    } else {
+      pour_line(out + line * pitch, last, prefetch, function, readers.line(line)...);
+    }
   }
 }
 

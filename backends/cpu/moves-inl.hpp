@@ -14,12 +14,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace epifuse::detail::cpu::HWY_NAMESPACE::loops {
 
-#if (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2 && !defined(HWY_DISABLE_F16C)) || \
-    (HWY_ARCH_ARM_A64 && HWY_TARGET < HWY_EMU128)
-inline constexpr bool has_half_instructions = true;
-#else
-inline constexpr bool has_half_instructions = false;
-#endif
+inline constexpr bool has_half_instructions = EPIFUSE_16_BIT_TARGET;
 
 /// The types that have hand-written conversions to and from a vector of f32. The compiler vectorises the
 /// scalar conversions of the others.
@@ -85,16 +80,21 @@ HWY_INLINE void pack(Vector<float> value, T* data) {
   store_low_bytes(hn::Or(result, sign), data);
 }
 
+/// The upper half of each word is the nearest bf16. Highway's own conversion truncates.
+HWY_INLINE Vector<std::uint32_t> round_to_bfloat16(Vector<float> value) {
+  const auto bits = hn::BitCast(Tag<std::uint32_t>(), value);
+  const auto tie = hn::And(hn::ShiftRight<16>(bits), splat(1U));
+  return hn::IfThenElse(hn::RebindMask(Tag<std::uint32_t>(), hn::Eq(value, value)),
+                        hn::Add(hn::Add(bits, splat(0x7fffU)), tie), splat(0x7fff0000U));
+}
+
 template <Packable T>
 HWY_INLINE void pack(Vector<float> value, T* data) {
   if constexpr (std::is_same_v<T, Half>) {
     store_packed<hwy::float16_t>(value, data);
   } else if constexpr (std::is_same_v<T, BFloat16>) {
-    // Highway's own conversion truncates. The shift keeps the sign, so that narrowing never saturates.
-    const auto bits = hn::BitCast(Tag<std::uint32_t>(), value);
-    const auto tie = hn::And(hn::ShiftRight<16>(bits), splat(1U));
-    const auto rounded = hn::IfThenElse(hn::RebindMask(Tag<std::uint32_t>(), hn::Eq(value, value)),
-                                        hn::Add(hn::Add(bits, splat(0x7fffU)), tie), splat(0x7fff0000U));
+    // The shift keeps the sign, so that narrowing never saturates.
+    const auto rounded = round_to_bfloat16(value);
     store_packed<std::int16_t>(hn::ShiftRight<16>(hn::BitCast(Tag<std::int32_t>(), rounded)), data);
   } else {
     using Range = IntegerRange<T, float>;

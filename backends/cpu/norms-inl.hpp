@@ -1,6 +1,6 @@
-// The norms' element-wise kernels, and the loops that take whole rows through all of a norm, a few at a time,
-// so that a row is still in the first-level cache when it is read again.
-// Highway includes this file once per target, hence the toggling guard.
+// The norms' element-wise kernels, and the loops that take whole rows through a forward pass, a few at a
+// time, so that a row is still in the first-level cache when it is read again. Highway includes this file
+// once per target, hence the toggling guard.
 #if defined(EPIFUSE_BACKENDS_CPU_NORMS_INL_HPP) == defined(HWY_TARGET_TOGGLE)
 #ifdef EPIFUSE_BACKENDS_CPU_NORMS_INL_HPP
 #undef EPIFUSE_BACKENDS_CPU_NORMS_INL_HPP
@@ -111,87 +111,6 @@ void forward_rows(Extent extent, const ForwardRows<Real>& norm, PanelStatistics<
       repair(row, 1);
   }
   write(extent.lines - 1, 1);
-}
-
-/// v times gamma, and h.
-template <class Real>
-struct Gradient {
-  Vector<Real> value, h;
-};
-
-struct GradientSums : Adding<2> {
-  template <class V, class Keep, class Real>
-  static HWY_INLINE void add(V (&totals)[2], const Keep& keep, Gradient<Real> gradient) {
-    SumAndProduct::add(totals, keep, gradient.value, gradient.h);
-  }
-};
-
-/// Reads Gradients. With `Sums`, it also adds to the columns' sums, where a last vector that overlaps the one
-/// before it has the next whole vector's place.
-template <class Real, class Gammas, bool Sums>
-struct GradientReader {
-  VectorReader<Real> v, x;
-  Gammas gammas;
-  Reader<Real, true> centres, inv_stds;
-  Real* sums;
-  Real* products;
-
-  HWY_INLINE bool joins(Index /*width*/) const { return false; }
-
-  HWY_INLINE auto line(Index index) const {
-    [[maybe_unused]] Real* const totals = sums;
-    [[maybe_unused]] Real* const weighted = products;
-    return [=, values = v.line(index), xs = x.line(index), gamma = gammas.line(index),
-            centre = centres.line(index)(0), inv_std = inv_stds.line(index)(0)](Index i) EPIFUSE_SIMD_LAMBDA {
-      const auto value = values(i);
-      const Gradient<Real> gradient = {hn::Mul(value, gamma(i)), standardized(xs(i), centre, inv_std)};
-      if constexpr (Sums) {
-        const Index place = (i + lanes<Real> - 1) & -lanes<Real>;
-        store(hn::Add(load(totals + place), value), totals + place);
-        store(hn::MulAdd(value, gradient.h, load(weighted + place)), weighted + place);
-      }
-      return gradient;
-    };
-  }
-};
-
-template <class Real>
-void backward_rows(Extent extent, const BackwardRows<Real>& norm, const PanelStatistics<Real>& rows,
-                   const Sink<Real>& out) {
-  using Splats = Reader<Real, true>;
-  const int width = extent.width;
-  for (Real* totals : {norm.sums, norm.products}) {
-    for (int i = 0; i < width; i += lanes<Real>) store(splat(Real{0}), totals + i);
-  }
-  const int group = rows_in_flight<Real>(width, 2);
-  const Real weight = 1 / static_cast<Real>(width);
-  Buffer<Real, max_panel_rows> averages, products;
-  static constexpr Real zero = 0;
-  const Splats levels(norm.centred ? per_line(averages, 0) : Block<Real>{&zero, 0, true});
-  with_reader(norm.gamma, [&]<class Gammas>(Gammas) EPIFUSE_SIMD_LAMBDA {
-    for (int first = 0; first < extent.lines; first += group) {
-      const Extent piece = {std::min(group, extent.lines - first), width};
-      const Splats inv_stds(per_line(rows.inv_std, first));
-      const auto gradients = [&](auto sums) EPIFUSE_SIMD_LAMBDA {
-        return GradientReader<Real, Gammas, decltype(sums)::value>{VectorReader<Real>(norm.v.from(first)),
-                                                                   VectorReader<Real>(norm.x.from(first)),
-                                                                   Gammas(norm.gamma.from(first)),
-                                                                   Splats(per_line(rows.centre, first)),
-                                                                   inv_stds,
-                                                                   norm.sums,
-                                                                   norm.products};
-      };
-      fold_per_line<GradientSums>(piece, weight, {averages.data, products.data}, gradients(std::true_type()));
-      pour(
-          piece, out.from(first),
-          [](Gradient<Real> gradient, auto... terms)
-              EPIFUSE_SIMD_LAMBDA { return projected(gradient.value, gradient.h, terms...); },
-          gradients(std::false_type()), inv_stds, levels, Splats(per_line(products, 0)));
-    }
-  });
-  for (Real* totals : {norm.sums, norm.products}) {
-    store(load(totals + ((width - 1) & -lanes<Real>)), totals + width - lanes<Real>);
-  }
 }
 
 }  // namespace epifuse::detail::cpu::HWY_NAMESPACE::loops

@@ -104,10 +104,10 @@ void Operands<Real>::transform(const Step& step, Extent extent, const Block<Real
 
 template <class Real>
 Lines<const char> Operands<Real>::upcoming(int index) const {
-  const Step* const step = schedule_.prefetched[index];
+  const auto [step, lines, positions] = schedule_.prefetched[index];
   Patch patch;
   if (step == nullptr || !transfer_.locate(step->operand, *tile_, patch)) return {};
-  const std::int64_t first = patch.offset + schedule_.lines_ahead * patch.pitch + schedule_.positions_ahead;
+  const std::int64_t first = patch.offset + lines * patch.pitch + positions;
   const int size = size_of(step->code.type);
   return {static_cast<const char*>(step->operand.data) + first * size, patch.pitch * size};
 }

@@ -16,14 +16,6 @@ inline bool is_direct(const Patch& patch) {
 }
 
 template <class Real>
-void set_function(const Step& step, ElementRun<Real>& run) {
-  run.transform = step.code.transform;
-  run.algorithm = step.code.algorithm;
-  run.alpha = step.parameters[0].get<Real>();
-  run.beta = step.parameters[1].get<Real>();
-}
-
-template <class Real>
 class Operands {
  public:
   Operands(const Program& program, const Schedule& schedule, const Kernels<Real>& kernels,

@@ -110,35 +110,60 @@ struct Accumulators {
 template <class Fold, class Real>
 using Results = Real* const (&)[Fold::results];
 
+/// A fold with one result a position takes so many lines side by side, over all of its inputs. More would be
+/// too many streams for the memory system, and could fill a set of the first-level cache.
+inline constexpr int band_streams = 8;
+
+/// Lines [first, last) of a tile, and the factor of the totals once they have been added.
+template <class Real>
+struct Band {
+  Index first, last;
+  Real weight;
+};
+
 template <class Fold, int Chains, class Real, class... Readers>
-HWY_INLINE void fold_positions(int lines, Index first, Real weight, Results<Fold, Real> out,
+HWY_INLINE void fold_positions(const Band<Real>& band, Index position, Results<Fold, Real> out, Index place,
                                const Readers&... readers) {
   Accumulators<Fold, Real, Chains> sums;
-  for (Index line = 0; line < lines; ++line) {
+  for (Index line = band.first; line < band.last; ++line) {
     EPIFUSE_UNROLLED
-    for (int k = 0; k < Chains; ++k) sums.add(k, readers.line(line)(first + k * lanes<Real>)...);
+    for (int k = 0; k < Chains; ++k) sums.add(k, readers.line(line)(position + k * lanes<Real>)...);
   }
   EPIFUSE_UNROLLED
   for (int k = 0; k < Chains; ++k) {
     EPIFUSE_UNROLLED
     for (int r = 0; r < Fold::results; ++r) {
-      store(hn::Mul(sums.totals[k][r], splat(weight)), out[r] + first + k * lanes<Real>);
+      Real* const to = out[r] + place + k * lanes<Real>;
+      const auto total = band.first == 0 ? sums.totals[k][r] : Fold::join(load(to), sums.totals[k][r]);
+      store(hn::Mul(total, splat(band.weight)), to);
     }
   }
 }
 
-template <class Fold, class Real, class... Readers>
-HWY_INLINE void fold_per_position(Extent extent, Real weight, Results<Fold, Real> out,
+/// Until the end, a last vector that overlaps the one before it has the next whole vector's place.
+template <class Fold, class Real, class First, class... Readers>
+HWY_INLINE void fold_per_position(Extent extent, Real weight, Results<Fold, Real> out, const First values,
                                   const Readers... readers) {
   constexpr int stride = chains * lanes<Real>;
-  int i = 0;
-  for (; i + stride <= extent.width; i += stride) {
-    fold_positions<Fold, chains>(extent.lines, i, weight, out, readers...);
-  }
+  constexpr int band_lines = band_streams / First::inputs;
+  const bool prefetches = extent.size() > tile_capacity<Real>;
   const int last = std::max(extent.width - lanes<Real>, 0);
-  for (; i < extent.width; i += lanes<Real>) {
-    fold_positions<Fold, 1>(extent.lines, std::min(i, last), weight, out, readers...);
+  for (int line = 0; line < extent.lines; line += band_lines) {
+    const int end = std::min(line + band_lines, extent.lines);
+    const Band<Real> band = {line, end, end == extent.lines ? weight : 1};
+    const int next_end = prefetches ? std::min(end + band_lines, extent.lines) : end;
+    int i = 0;
+    for (; i + stride <= extent.width; i += stride) {
+      for (int next = end; next < next_end; ++next) {
+        for (int k = 0; k < stride; k += cache_line / sizeof(Real)) values.prefetch(next, i + k);
+      }
+      fold_positions<Fold, chains>(band, i, out, i, values, readers...);
+    }
+    for (; i < extent.width; i += lanes<Real>) {
+      fold_positions<Fold, 1>(band, std::min(i, last), out, i, values, readers...);
+    }
   }
+  for (Real* totals : out) store(load(totals + ((extent.width - 1) & -lanes<Real>)), totals + last);
 }
 
 template <class Fold, class D>

@@ -63,9 +63,9 @@ void Rows<Real>::reduce_into(Partial& partial, Extent extent, const Block<Real>&
   double* const seconds = means + rows;
   double* const origins = seconds + rows;
   if (reduction_.code.op == Op::project) {
-    average(extent, v, h);
-    std::copy_n(averages_.data, rows, means);
-    std::copy_n(products_.data, rows, seconds);
+    if (!schedule_.one_loop) average(extent, v, h);
+    std::copy_n(means_.averages.data, rows, means);
+    std::copy_n(means_.products.data, rows, seconds);
     std::fill_n(origins, rows, 0.0);
   } else {
     const bool trusted = kernels_.measure(per_row(), extent, v, centred(), epsilon(), values_);
@@ -111,8 +111,8 @@ void Rows<Real>::conclude(const Partial& total) {
   const double* seconds = means + panel_.rows;
   const double* origins = seconds + panel_.rows;
   if (reduction_.code.op == Op::project) {
-    std::copy_n(means, panel_.rows, averages_.data);
-    std::copy_n(seconds, panel_.rows, products_.data);
+    std::copy_n(means, panel_.rows, means_.averages.data);
+    std::copy_n(seconds, panel_.rows, means_.products.data);
     return;
   }
   const double added = epsilon();
@@ -126,14 +126,20 @@ void Rows<Real>::conclude(const Partial& total) {
 
 template <class Real>
 void Rows<Real>::average(Extent extent, const Block<Real>& v, const Block<Real>& h) {
-  kernels_.sum(per_row(), extent, v, &h, 1 / static_cast<Real>(columns_of(extent)), averages_.data,
-               products_.data);
-  if (!centred()) std::fill_n(averages_.data, panel_.rows, Real{0});
+  kernels_.sum(per_row(), extent, v, &h, 1 / static_cast<Real>(columns_of(extent)), means_.averages.data,
+               means_.products.data);
+  if (!centred()) std::fill_n(means_.averages.data, panel_.rows, Real{0});
+}
+
+template <class Real>
+void Rows<Real>::average(Extent extent, const BackwardRows<Real>& norm) {
+  kernels_.average_gradients(per_row(), extent, norm, values_, means_);
+  if (!centred()) std::fill_n(means_.averages.data, panel_.rows, Real{0});
 }
 
 template <class Real>
 void Rows<Real>::scale_blocks(Extent extent, const Block<Real>& v) {
-  Real* const codes = averages_.data;
+  Real* const codes = means_.averages.data;
   kernels_.largest(per_row(), extent, v, codes);
   const auto limit = reduction_.parameters[0].get<Real>();
   for (int row = 0; row < panel_.rows; ++row) {
@@ -203,7 +209,7 @@ Normalization<Real> Rows<Real>::normalization(Extent extent) {
 
 template <class Real>
 Projection<Real> Rows<Real>::projection(const Block<Real>& h, Extent extent) {
-  return {h, inv_std(extent), block(averages_.data, extent, 1), block(products_.data, extent, 2)};
+  return {h, inv_std(extent), block(means_.averages.data, extent, 1), block(means_.products.data, extent, 2)};
 }
 
 template void remeasure(Per, int, const Block<float>&, bool, float, int, int, PanelStatistics<float>&);

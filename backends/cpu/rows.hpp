@@ -37,6 +37,12 @@ class Rows {
   void merge_into(Partial& total, const Partial& part) const;
   void conclude(const Partial& total);
 
+  /// The two passes of a backward pass that is one loop. `reduce_into` takes the means that the first found.
+  void average(Extent extent, const BackwardRows<Real>& norm);
+  void project(Extent extent, const BackwardRows<Real>& norm, const Sink<Real>& out) const {
+    kernels_.project_gradients(per_row(), extent, norm, values_, means_, out);
+  }
+
   bool centred() const { return static_cast<RowMode>(reduction_.mode) == RowMode::centred; }
   Real epsilon() const { return reduction_.parameters[0].get<Real>(); }
   PanelStatistics<Real>& statistics() { return values_; }
@@ -67,8 +73,7 @@ class Rows {
   Panel panel_ = {};
   bool has_mean_ = false;
   PanelStatistics<Real> values_;
-  Buffer<Real, max_panel_rows> averages_;
-  Buffer<Real, max_panel_rows> products_;
+  PanelMeans<Real> means_;
   /// Per-row values, one for each element of a tile whose lines are narrower than a vector.
   Buffer<Real> expanded_[3];
 };

@@ -3,6 +3,9 @@
 // The elements form a matrix of rows and columns; without row steps a row is a line. A *panel* is a few
 // neighbouring rows, and a *tile* some columns of a panel. For threads, the columns are cut into *chunks* of
 // whole tiles, and the panels into *parts*, each with its own column sums.
+//
+// Across the lines, a *tall* panel is worked on where it is. A *thin* tile is nearly as tall, and has only as
+// many columns as fit a buffer; a *batch* of them is reduced together.
 #pragma once
 
 #include <algorithm>
@@ -10,6 +13,7 @@
 #include <cstdint>
 
 #include <epifuse/backends/cpu/kernels.hpp>
+#include <epifuse/backends/cpu/sharing.hpp>
 #include <epifuse/core/program.hpp>
 
 namespace epifuse::detail::cpu {
@@ -35,18 +39,12 @@ struct Panel {
   int rows;
 };
 
-struct Range {
-  std::int64_t begin;
-  std::int64_t end;
+/// An input that the loops prefetch, or null, and how far from their own place.
+struct Prefetch {
+  const Step* step;
+  int lines;
+  int positions;
 };
-
-/// Piece `index` of `count` things cut into `pieces` that differ by at most one.
-inline Range share(std::int64_t count, std::int64_t pieces, std::int64_t index) {
-  if (pieces == 1) return {0, count};
-  const std::int64_t size = count / pieces;
-  const std::int64_t larger = count % pieces;
-  return {index * size + std::min(index, larger), (index + 1) * size + std::min(index + 1, larger)};
-}
 
 struct Schedule {
   Schedule(const Program& program, std::int64_t threads);
@@ -59,6 +57,11 @@ struct Schedule {
   std::int64_t panels;
   int panel_rows;
   int tile_columns;
+  /// The last panel of a group has at least so many rows: it takes some from the one before if it must.
+  int least_last_rows = 0;
+  /// If not 0, tiles have too few columns to repay a reduction each, and so many columns are reduced
+  /// together.
+  int batch_columns = 0;
   std::int64_t chunk_columns;
   std::int64_t chunks = 1;
   std::int64_t parts;
@@ -68,19 +71,20 @@ struct Schedule {
   bool splittable = false;
   /// Outputs are too large to be worth keeping in the caches.
   bool streams = false;
-  /// No tile needs a buffer, so tiles are large.
+  /// The program is a norm whose tiles need no buffer, so they are large.
   bool one_loop = false;
-  /// The inputs that the loops prefetch, and how far from their own place.
-  const Step* prefetched[2] = {};
-  int lines_ahead = 0;
-  int positions_ahead = 0;
+  Prefetch prefetched[2] = {};
 
   bool whole_rows() const { return tile_columns == columns; }
 
   Panel panel(std::int64_t index) const {
     const std::int64_t group = group_panels == panels ? 0 : index / group_panels;
-    const std::int64_t row = (index - group * group_panels) * panel_rows;
-    const auto rows = static_cast<int>(std::min<std::int64_t>(panel_rows, group_rows - row));
+    const std::int64_t even = (index - group * group_panels) * panel_rows;
+    const std::int64_t latest = group_rows - least_last_rows;
+    const std::int64_t row = std::min(even, latest);
+    const std::int64_t end =
+        even + panel_rows < group_rows ? std::min(even + panel_rows, latest) : group_rows;
+    const auto rows = static_cast<int>(end - row);
     return across ? Panel{group * columns, row, rows} : Panel{row, 0, rows};
   }
 
@@ -108,8 +112,13 @@ struct Schedule {
 
  private:
   void shape_tiles(const Program& program, int capacity);
+  void shape_thin_tiles(const Program& program, int capacity);
   bool shape_large_tiles(const Program& program, std::int64_t threads);
+  void shape_tall_tiles(const Program& program, std::int64_t threads);
+  bool shape_long_tiles(const Program& program);
   void cut_for_threads(const Program& program, std::int64_t threads);
+  Prefetch next_panel(const Step* input) const;
+  Prefetch next_to_read(const Program& program, const Step* input, bool has_two_inputs) const;
   void choose_prefetches(const Program& program);
 };
 

@@ -18,5 +18,12 @@
 #define EPIFUSE_TUNED_TARGET \
   (HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128 && !(HWY_ARCH_X86 && HWY_TARGET > HWY_AVX2))
 
+// These convert between f16 and f32 in one instruction.
+#if defined(HWY_DISABLE_F16C)
+#define EPIFUSE_16_BIT_TARGET 0
+#else
+#define EPIFUSE_16_BIT_TARGET (EPIFUSE_TUNED_TARGET && (HWY_ARCH_X86 || HWY_ARCH_ARM_A64))
+#endif
+
 // An array of vectors stays in registers only if every loop over it is unrolled early.
 #define EPIFUSE_UNROLLED _Pragma("GCC unroll 8")

@@ -61,10 +61,74 @@ TEST_CASE("outputs too large for the caches are right at any alignment") {
   }
 }
 
+TEST_CASE("cheap activations on 16-bit types are right with operands, on any line and in place") {
+  Random random(2);
+  for (int round = 0; round < 200; ++round) {
+    const DataType type = random.pick({f16, bf16});
+    const Shape shape = {random.pick({1, 3, 40}), random.pick({5, 63, 64, 129, 256, 300, 1001})};
+    Scenario s = random_scenario(type, shape);
+    const Function function{random.pick({Algorithm::relu, Algorithm::abs, Algorithm::square})};
+    const auto maybe = [&](BinaryOp op) {
+      if (random.chance(0.3)) s.steps.push_back(random_operand_step(s, op, type, random));
+    };
+    if (random.chance(0.2)) {
+      s.steps.push_back({Kind::backward, add_random(s, type, shape), function});
+    } else {
+      maybe(BinaryOp::mul);
+      maybe(BinaryOp::add);
+      s.steps.push_back(activation_step(function));
+    }
+    maybe(BinaryOp::add);
+    if (random.chance(0.3)) s.destination = s.source;
+    s.lay_out(random.pick({row_major, column_major, Layout{.offset = 1, .padding = 3}}));
+    check(s, host_fast_targets());
+  }
+}
+
+/// Forward and backward, to another tensor and in place.
+void check_norms(Kind forward, DataType type, std::int64_t rows, std::int64_t width, const Layout& layout) {
+  const Kind backward = forward == Kind::layernorm ? Kind::layernorm_backward : Kind::rmsnorm_backward;
+  for (Scenario s :
+       {norm_scenario(forward, type, rows, width), norm_backward_scenario(backward, type, rows, width)}) {
+    s.lay_out(layout);
+    check(s, host_fast_targets());
+    s.destination = s.source;
+    check(s, host_fast_targets());
+  }
+}
+
+TEST_CASE("column-major norms are right however their rows and columns fall into panels") {
+  for (const auto& [rows, width] :
+       {std::pair{32, 300}, {33, 515}, {1025, 9}, {4099, 1}, {16385, 3}, {1100, 257}}) {
+    check_norms(Kind::layernorm, f32, rows, width, column_major);
+    check_norms(Kind::rmsnorm, f64, rows, width, column_major);
+  }
+}
+
+TEST_CASE("long rows are right however little is left for their last tile") {
+  for (const auto& [rows, width] : {std::pair{1, 16385}, {9, 20480 + 31}, {2, 20480 + 32}}) {
+    check_norms(Kind::layernorm, f32, rows, width, row_major);
+    check_norms(Kind::rmsnorm, f64, rows, width, row_major);
+  }
+}
+
+TEST_CASE("column-major norms too large for the caches are right") {
+  // The first is streamed, in lines of every alignment. The others pass through buffers, and end in a panel
+  // of 3 rows.
+  Scenario streamed = norm_scenario(Kind::layernorm, f64, 7001, 300);
+  Scenario skip = norm_scenario(Kind::layernorm, f64, 2051, 300);
+  skip.steps.insert(skip.steps.begin(), binary_step(BinaryOp::add, add_random(skip, f32, skip.shape())));
+  for (Scenario s : {streamed, skip, norm_scenario(Kind::rmsnorm, bf16, 2051, 520),
+                     norm_backward_scenario(Kind::layernorm_backward, f16, 2051, 520)}) {
+    s.lay_out(column_major);
+    check(s, host_fast_targets());
+  }
+}
+
 TEST_CASE("rows near zero, far from it and too large to square may be neighbours") {
   for (const Kind kind : {Kind::layernorm, Kind::rmsnorm}) {
     for (const std::int64_t width : {8, 40, 383, 384, 777, 5000}) {
-      Scenario s = norm_scenario(kind, f32, 19, width);
+      Scenario s = norm_scenario(kind, f32, 37, width);
       Values& values = s.arrays[s.source].values;
       for (std::int64_t i = 0; i < std::ssize(values); ++i) {
         const double moved[] = {values[i], values[i] + 40000, values[i] * 1e30, values[i] + 0.8, 3};
@@ -72,6 +136,8 @@ TEST_CASE("rows near zero, far from it and too large to square may be neighbours
       }
       check(s, host_fast_targets());
       s.destination = s.source;
+      check(s, host_fast_targets());
+      s.lay_out(column_major);
       check(s, host_fast_targets());
     }
   }

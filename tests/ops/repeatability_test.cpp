@@ -86,7 +86,17 @@ TEST_CASE("with reproducible, a row's bits depend on nothing but the row") {
   }
 }
 
-// thread_counts.cmake runs this with several numbers of threads, and compares what it prints.
+void print_digests(const Scenario& s) {
+  const Trial trial(s);
+  for (const Target& target : targets()) {
+    const Image image = checked_run(trial, target).image;
+    const std::string_view bytes(reinterpret_cast<const char*>(image.data()), image.size());
+    std::cout << "digest " << target.name << ' ' << s.shape()[0] << 'x' << s.shape()[1] << ' '
+              << std::hash<std::string_view>{}(bytes) << '\n';
+  }
+}
+
+// thread_counts.cmake runs these with several numbers of threads, and compares what it prints.
 TEST_CASE("calls large enough to be shared among threads print their digests" * doctest::skip()) {
   for (const Shape& shape : {Shape{20011, 24}, Shape{601, 777}, Shape{3, 150001}}) {
     for (const auto make : {fused_norm_scenario, norm_backward_scenario}) {
@@ -94,13 +104,22 @@ TEST_CASE("calls large enough to be shared among threads print their digests" * 
         Scenario s = make(Kind::layernorm, f32, shape[0], shape[1]);
         s.steps.push_back({Kind::column_sums, s.add(f32, {shape[1]})});
         s.lay_out(layout);
-        const Trial trial(s);
-        for (const Target& target : targets()) {
-          const Image image = checked_run(trial, target).image;
-          const std::string_view bytes(reinterpret_cast<const char*>(image.data()), image.size());
-          std::cout << "digest " << target.name << ' ' << shape[0] << 'x' << shape[1] << ' '
-                    << std::hash<std::string_view>{}(bytes) << '\n';
-        }
+        print_digests(s);
+      }
+    }
+  }
+}
+
+TEST_CASE("calls that are one loop on the CPU print their digests" * doctest::skip()) {
+  for (const Shape& shape : {Shape{2051, 24}, Shape{130, 520}, Shape{3, 20001}}) {
+    Scenario elements = random_scenario(bf16, shape);
+    elements.steps = {{Kind::bias, add_random(elements, bf16, {shape[1]})},
+                      activation_step({Algorithm::relu})};
+    for (Scenario s : {elements, norm_scenario(Kind::layernorm, f32, shape[0], shape[1]),
+                       norm_backward_scenario(Kind::layernorm, f32, shape[0], shape[1])}) {
+      for (const Layout& layout : {row_major, column_major}) {
+        s.lay_out(layout);
+        print_digests(s);
       }
     }
   }
