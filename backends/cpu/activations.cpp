@@ -126,7 +126,7 @@ HWY_NOINLINE void pattern_loop(const Line<T>& line, Index first, Index count, T*
 
 template <Algorithm A, Form F, class T>
 constexpr Loop<T> loop_if_any() {
-  if constexpr (has_form(A, F) && (sizeof(T) > 2 || is_cheap(A))) {
+  if constexpr (has_form(A, F) && (sizeof(T) > 2 || has_16_bit_loop(A, F))) {
     return loop<A, F, T>;
   } else {
     return nullptr;

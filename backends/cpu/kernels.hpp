@@ -85,6 +85,13 @@ constexpr bool is_cheap(Algorithm algorithm) {
   return std::ranges::find(cheap, algorithm) != std::end(cheap);
 }
 
+/// The forms beside which separate conversions would take much of the time: the cheap ones, and those that
+/// are one root or one division.
+constexpr bool has_16_bit_loop(Algorithm algorithm, Form form) {
+  return is_cheap(algorithm) || (algorithm == Algorithm::sqrt && form != Form::derivative) ||
+         (algorithm == Algorithm::log && form == Form::derivative);
+}
+
 /// v = f(in * scale + bias) * factor + addend, without the blocks that are null. The first product and sum
 /// round once. All but `in` may be splat. A derivative takes no scale or bias.
 template <class T>
@@ -233,7 +240,8 @@ struct Kernels {
 struct KernelSet {
   Kernels<float> f32;
   Kernels<double> f64;
-  /// These take no function or a cheap one. They are null where the instruction set has no such loops.
+  /// These take no function or one that `has_16_bit_loop`. They are null where the instruction set has no
+  /// such loops.
   ElementKernel<Half> f16;
   ElementKernel<BFloat16> bf16;
 };

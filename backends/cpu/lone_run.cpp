@@ -15,76 +15,91 @@ constexpr std::int64_t grain = 8 * max_lanes;
 /// The most elements of one Extent.
 constexpr std::int64_t max_piece = 1 << 24;
 
+/// Holds all that a thread needs in a few neighbouring cache lines, since each comes from the caller's core.
 template <class T>
 class LoneRun {
  public:
-  LoneRun(const Program& program, const ElementSteps& steps, ElementKernel<T> kernel)
-      : program_(program),
-        steps_(steps),
-        kernel_(kernel),
-        store_(program.step_array[program.lead]),
-        prefetched_(inputs_to_prefetch(program, sizeof(T))),
-        streams_(outgrows_caches(program) && !is_also_read(program, store_)) {}
+  LoneRun(const Program& program, const ElementSteps& steps, ElementKernel<T> kernel, void (*fence)())
+      : kernel_(kernel), fence_(fence), inner_(program.geometry.inner), size_(program.geometry.size()) {
+    const Step* const source = program.step_array;
+    const bool backward = steps.function != nullptr && is_backward(*steps.function);
+    run_.in = block(backward ? steps.function : source, 0);
+    run_.scale = block(steps.scale, 1);
+    run_.bias = block(steps.bias, 2);
+    run_.factor = block(backward ? source : steps.factor, 3);
+    run_.addend = block(steps.addend, 4);
+    run_.transform = Transform::none;
+    run_.alpha = run_.beta = 0;
+    if (steps.function != nullptr) set_function(*steps.function, run_);
 
-  bool streams() const { return streams_; }
+    const Step& store = program.step_array[program.lead];
+    const auto prefetched = inputs_to_prefetch(program, sizeof(T));
+    sink_ = {static_cast<T*>(store.operand.data),
+             store.operand.outer_stride,
+             outgrows_caches(program) && !is_also_read(program, store),
+             {ahead(prefetched[0]), ahead(prefetched[1])}};
+  }
+  LoneRun(const LoneRun&) = delete;
+  LoneRun& operator=(const LoneRun&) = delete;
 
-  void run(Range elements) const {
-    const std::int64_t inner = program_.geometry.inner;
-    for (std::int64_t next = elements.begin; next < elements.end;) {
-      const std::int64_t line = next < inner ? 0 : next / inner;
-      const std::int64_t position = next - line * inner;
-      const std::int64_t rest = std::min(elements.end - next, max_piece);
-      const std::int64_t width = std::min(rest, inner - position);
-      const std::int64_t lines = width == inner && rest > inner ? rest / inner : 1;
-      run_piece(line, position, {static_cast<int>(lines), static_cast<int>(width)});
+  std::int64_t grains() const { return (size_ + grain - 1) / grain; }
+
+  void run(Range grains) const {
+    const std::int64_t end = std::min(grains.end * grain, size_);
+    for (std::int64_t next = grains.begin * grain; next < end;) {
+      const std::int64_t line = next < inner_ ? 0 : next / inner_;
+      const std::int64_t position = next - line * inner_;
+      const std::int64_t rest = std::min(end - next, max_piece);
+      const std::int64_t width = std::min(rest, inner_ - position);
+      const std::int64_t lines = width == inner_ && rest > inner_ ? rest / inner_ : 1;
+      const Extent extent = {static_cast<int>(lines), static_cast<int>(width)};
+      if (next == 0) {
+        kernel_(extent, run_, sink_);
+      } else {
+        run_from(line, position, extent);
+      }
       next += lines * width;
     }
+    if (sink_.streams) fence_();
   }
 
  private:
-  void run_piece(std::int64_t line, std::int64_t position, Extent extent) const {
-    const auto start = [&](const Operand& operand) {
-      return static_cast<T*>(operand.data) + line * operand.outer_stride + position * operand.inner_stride;
-    };
-    T constants[5];
-    const auto block = [&](const Step* step, int slot) -> Block<T> {
-      if (step == nullptr) return {nullptr, 0};
-      const Operand& operand = step->operand;
-      if (step->code.input == Input::tensor)
-        return {start(operand), operand.outer_stride, operand.inner_stride == 0};
-      constants[slot] = T(step->parameters[0].get<Arithmetic<T>>());
-      return {&constants[slot], 0, true};
-    };
-    const auto ahead = [&](const Step* step) -> Lines<const char> {
-      if (step == nullptr) return {nullptr, 0};
-      return {reinterpret_cast<const char*>(start(step->operand)) + prefetch_distance_bytes,
-              step->operand.outer_stride * std::int64_t{sizeof(T)}};
-    };
-    const Step* const source = program_.step_array;
-    const bool backward = steps_.function != nullptr && is_backward(*steps_.function);
-    // Given braces, GCC first clears all of it with an instruction that is slow to start.
-    ElementRun<T> run;
-    run.in = block(backward ? steps_.function : source, 0);
-    run.scale = block(steps_.scale, 1);
-    run.bias = block(steps_.bias, 2);
-    run.factor = block(backward ? source : steps_.factor, 3);
-    run.addend = block(steps_.addend, 4);
-    run.transform = Transform::none;
-    run.alpha = run.beta = 0;
-    if (steps_.function != nullptr) set_function(*steps_.function, run);
-    kernel_(extent, run,
-            {start(store_.operand),
-             store_.operand.outer_stride,
-             streams_,
-             {ahead(prefetched_[0]), ahead(prefetched_[1])}});
+  Block<T> block(const Step* step, int slot) {
+    if (step == nullptr) return {nullptr, 0};
+    const Operand& operand = step->operand;
+    if (step->code.input == Input::tensor) {
+      return {static_cast<const T*>(operand.data), operand.outer_stride, operand.inner_stride == 0};
+    }
+    constants_[slot] = T(step->parameters[0].get<Arithmetic<T>>());
+    return {&constants_[slot], 0, true};
   }
 
-  const Program& program_;
-  const ElementSteps& steps_;
+  static Lines<const char> ahead(const Step* step) {
+    if (step == nullptr) return {nullptr, 0};
+    return {static_cast<const char*>(step->operand.data) + prefetch_distance_bytes,
+            step->operand.outer_stride * size_of(data_type_of<T>)};
+  }
+
+  void run_from(std::int64_t line, std::int64_t position, Extent extent) const {
+    ElementRun<T> run = run_;
+    for (Block<T>* input : {&run.in, &run.scale, &run.bias, &run.factor, &run.addend}) {
+      if (input->data != nullptr) input->data += line * input->pitch + (input->splat ? 0 : position);
+    }
+    Sink<T> sink = sink_.from(line);
+    sink.data += position;
+    for (Lines<const char>& later : sink.ahead) {
+      if (later.data != nullptr) later.data += position * size_of(data_type_of<T>);
+    }
+    kernel_(extent, run, sink);
+  }
+
   ElementKernel<T> kernel_;
-  const Step& store_;
-  std::array<const Step*, 2> prefetched_;
-  bool streams_;
+  void (*fence_)();
+  std::int64_t inner_;
+  std::int64_t size_;
+  ElementRun<T> run_;
+  Sink<T> sink_;
+  T constants_[5];
 };
 
 template <class T>
@@ -92,13 +107,12 @@ bool run_as(const Program& program, const ElementSteps& steps, ElementKernel<T> 
             const Threads& threads) {
   if (kernel == nullptr || program.wide != (sizeof(T) == 8) || !needs_no_buffer(program, data_type_of<T>))
     return false;
-  if (sizeof(T) == 2 && steps.function != nullptr && !is_cheap(steps.function->code.algorithm)) return false;
-  const LoneRun<T> lone(program, steps, kernel);
-  const std::int64_t size = program.geometry.size();
-  spread(threads, threads_for(threads, program), (size + grain - 1) / grain, [&](Range grains) {
-    lone.run({grains.begin * grain, std::min(grains.end * grain, size)});
-    if (lone.streams()) fence();
-  });
+  if (sizeof(T) == 2 && steps.function != nullptr) {
+    const Code code = steps.function->code;
+    if (!has_16_bit_loop(code.algorithm, static_cast<Form>(code.transform))) return false;
+  }
+  const LoneRun<T> lone(program, steps, kernel, fence);
+  spread(threads, threads_for(threads, program), lone.grains(), [&lone](Range grains) { lone.run(grains); });
   return true;
 }
 
