@@ -32,19 +32,23 @@ EPIFUSE_DEVICE void write_shared(bool wanted, unsigned char* address, const std:
 template <int U, bool Long>
 struct StagedSites : Sites<1, U, false> {
   unsigned char* buffer;
-  /// The elements in the wave's run, and the place of this thread's first among them.
+  /// Where the wave's run starts, which is its first lane's first element.
+  std::uint32_t run_line;
+  std::uint32_t run_pack;
+  /// The elements in the run, and the place of this thread's first among them.
   int length;
   int place;
 
   /// The whole wave calls this, and everything below.
   EPIFUSE_DEVICE StagedSites(const Sites<1, U, false>& sites, const Lines& lines, int pitch_bits,
                              unsigned char* wave_buffer)
-      : Sites<1, U, false>(sites),
-        buffer(wave_buffer),
-        length(sum_in_wave(sites.count)),
-        place(Long ? lane_number()
-                   : (lane_number() >> pitch_bits) * static_cast<int>(lines.inner) +
-                         (lane_number() & ((1 << pitch_bits) - 1))) {}
+      : Sites<1, U, false>(sites), buffer(wave_buffer), length(sum_in_wave(sites.count)) {
+    const int row = Long ? 0 : lane_number() >> pitch_bits;
+    const int member = lane_number() - (row << pitch_bits);
+    run_line = sites.line - row;
+    run_pack = sites.pack - member;
+    place = row * static_cast<int>(lines.inner) + member;
+  }
 
   EPIFUSE_DEVICE int pitch() const { return Long ? wave_size() : this->pack_step; }
 
@@ -58,9 +62,8 @@ struct StagedSites : Sites<1, U, false> {
   }
 
   EPIFUSE_DEVICE char* run_start(const StepView& step, int size) const {
-    return displaced(
-        advanced(step.data(), this->line, static_cast<std::uint32_t>(step.outer_stride()) * size),
-        (static_cast<int>(this->pack) - place) * std::int64_t{size});
+    const auto line_bytes = static_cast<std::uint32_t>(step.outer_stride()) * size;
+    return advanced(advanced(step.data(), run_line, line_bytes), run_pack, static_cast<std::uint32_t>(size));
   }
 
   EPIFUSE_DEVICE void prefetch(const StepView& step, int size) const {

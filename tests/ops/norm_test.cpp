@@ -138,10 +138,20 @@ TEST_CASE("rows whose squares overflow f32") {
   check_rows_of(bf16, 3e25, 1e25);
 }
 
-TEST_CASE("an epsilon of 0 is allowed, even for rows whose squares underflow f32") {
-  check_rows_of(f32, 0, 1e-6, 0);
-  check_rows_of(f32, 0, 1e-30, 0);
-  check_rows_of(f32, 1e-24, 1e-27, 0);
+TEST_CASE("an epsilon of 0 is allowed") { check_rows_of(f32, 0, 1e-6, 0); }
+
+TEST_CASE("with an epsilon of 0, rows whose squares underflow f32 are normalised") {
+  constexpr double unit = 0x1p-100;
+  for (const double centre : {0.0, 4096 * unit}) {
+    for (const Shape& shape : {Shape{8, 2}, Shape{8, 770}, Shape{4, 20000}}) {
+      for (const Layout& layout : layouts) {
+        Scenario s = make_scenario(f32, shape, {centre - unit, centre + unit},
+                                   {{.kind = Kind::layernorm, .epsilon = 0}});
+        s.lay_out(layout);
+        check_result(s, {-1, 1}, tolerance_of(f32));
+      }
+    }
+  }
 }
 
 TEST_CASE("a NaN or an infinity spoils its own row and no other") {
