@@ -11,6 +11,15 @@
 
 namespace epifuse::detail {
 
+inline constexpr int team_threads = 128;
+
+#if defined(EPIFUSE_BACKEND_HIP)
+/// Without bounds, HIP leaves a thread only the registers of a block of 1024.
+using TeamBounds = Kokkos::LaunchBounds<team_threads, 1>;
+#else
+using TeamBounds = Kokkos::LaunchBounds<>;
+#endif
+
 /// What a unit's reduction gives each tile: by the Op, the rows' states, or two averages or a largest
 /// magnitude a row.
 template <class Tile>
@@ -144,9 +153,9 @@ struct KokkosRows {
         ChainArguments<Chain>(call),
         KokkosRowLayout::of(call.program, Tile::shape, is_host_space<Space>, call.workspace)};
     const int lanes = kernel.layout.lanes;
-    const int threads = is_host_space<Space> ? 1 : 128 / lanes;
-    const Kokkos::TeamPolicy<Space> teams(space, static_cast<int>(divide_up(kernel.layout.slots, threads)),
-                                          threads, lanes);
+    const int threads = is_host_space<Space> ? 1 : team_threads / lanes;
+    const Kokkos::TeamPolicy<Space, TeamBounds> teams(
+        space, static_cast<int>(divide_up(kernel.layout.slots, threads)), threads, lanes);
     Kokkos::parallel_for(call.label, light_weight(teams), kernel);
     if (call.program.column_sums > 0)
       finish_column_sums(space, call.program, kernel.layout.slots, call.workspace);
