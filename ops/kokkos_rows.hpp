@@ -72,9 +72,16 @@ struct ApplyingContext : LoneContext {
 
   KOKKOS_FORCEINLINE_FUNCTION void add_columns(int sum, int u, const Real* values) const {
     const TileColumns columns = tiling.columns_of<Tile>(tile);
-    Real* const first = partials + sum * tiling.columns + columns.first + u * columns.step;
-    for (int k = 0; k < (Tile::across ? 1 : Tile::width); ++k)
-      first[k] = first_unit ? values[k] : first[k] + values[k];
+    constexpr int width = Tile::across ? 1 : Tile::width;
+    char* const address =
+        reinterpret_cast<char*>(partials + sum * tiling.columns + columns.first + u * columns.step);
+    std::uint32_t raw[pack_words(width * sizeof(Real))];
+    Real totals[width];
+    read_pack<width * sizeof(Real)>(!first_unit, address, raw);
+    widen_pack<Real, width>(raw, totals);
+    for (int k = 0; k < width; ++k) totals[k] += values[k];
+    narrow_pack<Real, width>(totals, raw);
+    write_pack<width * sizeof(Real)>(true, address, raw);
   }
 
   KOKKOS_FUNCTION bool moments(const Real* /*v*/, bool /*centred*/, Real /*epsilon*/,

@@ -39,7 +39,6 @@ class Planner {
   std::optional<RowPlan> run(int threads) {
     tiling_ = RowTiling::of(program_, tile_, device_.wave);
     if (tile_.holding == Holding::row_a_pack && !is_short(tiling_.packs)) return {};
-    if (tile_.holding == Holding::one_row && tile_.packs == 6 && !suits_six_packs()) return {};
     layout_.column_sums = program_.column_sums;
     if (tile_.staged()) layout_.staging_bytes = staging_bytes(device_.wave, tile_.packs, widest_);
 
@@ -72,11 +71,6 @@ class Planner {
  private:
   /// Longer rows fill a tile of their own, which spends less on reducing them.
   static bool is_short(std::int64_t packs) { return packs <= 16; }
-
-  /// Tiles of six packs spread a thread's fixed work further, for rows that leave tiles of four part empty.
-  bool suits_six_packs() const {
-    return tiling_.stacks.height > 4 && Stacking::even(tiling_.packs, 1, 4, 1, device_.wave).height < 4;
-  }
 
   /// The values that reductions exchange, rounded up so that what follows is aligned.
   int exchange_size(int threads, int sides, int blocks) const {

@@ -21,11 +21,10 @@ namespace epifuse::detail::hip {
 
 /// The fewest that avoid spills: more waves are then in flight.
 template <class Chain, class Tile>
-inline constexpr int row_registers = Chain::template may_hold<Op::standardize> ||
-                                             Chain::template may_hold<Op::column_sum> || Tile::size > 32
-                                         ? 128
-                                     : Chain::template may_hold<Op::dropout> ? (Tile::width > 1 ? 80 : 96)
-                                                                             : 64;
+inline constexpr int row_registers =
+    Chain::template may_hold<Op::standardize> || Chain::template may_hold<Op::column_sum> ? 128
+    : Chain::template may_hold<Op::dropout> ? (Tile::width > 1 ? 80 : 96)
+                                            : 64;
 
 template <class Tile>
 EPIFUSE_DEVICE typename Tile::Sites strip_sites(const RowLayout& layout, const Lines& lines,

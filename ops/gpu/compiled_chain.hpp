@@ -24,6 +24,13 @@ constexpr int natural_width() {
   return 16 / widest;
 }
 
+template <class Signature>
+constexpr int count_streams() {
+  int streams = 0;
+  for (const Slot& slot : Signature::slots) streams += slot.streamed ? 1 : 0;
+  return streams;
+}
+
 /// The tile for a chain: with dropout, the one whose Philox calls lie as `D` says, if packs are wide enough.
 template <class Chain, class Base, Draws D>
 using TileFor = std::conditional_t<Chain::template may_hold<Op::dropout> &&
@@ -64,7 +71,14 @@ void add_map_kernels(CompiledChain& table) {
   // Four packs on consecutive lines share the Philox calls of column-major data.
   using Base = Tile<Real, V, drops ? 4 : 2>;
   using Packs = TileFor<Chain, Base, Draws::in_packs>;
-  add_hip_kernels<Chain, Packs>(table);
+  // Dropout on 16-bit data is bound by arithmetic. A larger tile spreads a thread's fixed work, if it needs
+  // no flags and holds one stream.
+  if constexpr (drops && V == 8 && sizeof(Real) == 4 && count_streams<typename Chain::Signature>() == 1 &&
+                !Chain::template may_hold<Op::store_mask> && !Chain::template may_hold<Op::condition>) {
+    add_hip_kernels<Chain, DrawingTile<Tile<Real, V, 6>, Draws::in_packs>>(table);
+  } else {
+    add_hip_kernels<Chain, Packs>(table);
+  }
   add_kokkos_kernels<Chain, Packs>(table);
   if constexpr (drops && V % 4 == 0) {
     add_hip_kernels<Chain, DrawingTile<Base, Draws::across_packs>>(table);
@@ -86,14 +100,7 @@ void add_row_kernels(CompiledChain& table) {
   using Short = TileFor<Chain, Tile<Real, V, 4, Holding::row_a_pack, blocks>, Draws::in_packs>;
   using Along = TileFor<Chain, Tile<Real, V, 4, Holding::one_row, blocks>, Draws::in_packs>;
   using Across = Tile<Real, lanes, 8, Holding::row_a_lane, blocks>;
-  add_hip_kernels<Chain, Short>(table);
-  // Dropout on 16-bit rows is bound by arithmetic. Larger tiles help, where they need no flags and no h.
-  if constexpr (V == 8 && sizeof(Real) == 4 && Chain::template may_hold<Op::dropout> &&
-                Chain::template may_hold<Op::moments> && !Chain::template may_hold<Op::store_mask> &&
-                !Chain::template may_hold<Op::condition>) {
-    add_hip_kernels<Chain, DrawingTile<Tile<Real, V, 6, Holding::one_row>, Draws::in_packs>>(table);
-  }
-  add_hip_kernels<Chain, Along>(table);
+  add_hip_kernels<Chain, Short, Along>(table);
   add_hip_kernels<Chain, TileFor<Chain, Across, Draws::across_packs>>(table);
   if constexpr (!blocks) {
     add_hip_kernels<Chain, hip::StagedTile<Real, elements, Staging::long_rows>,
