@@ -94,6 +94,19 @@ class Call {
     return request;
   }
 
+  /// Makes the source a product, and returns a and b, whose tensors are still to be set.
+  std::span<Request, 2> add_product() {
+    add({.op = Op::assign, .input = Input::product});
+    (new (&factors_.requests[0]) Request)->argument = "a";
+    (new (&factors_.requests[1]) Request)->argument = "b";
+    return factors_.requests;
+  }
+
+  /// a and b if the source is a product; otherwise empty.
+  std::span<const Request> factors() const {
+    return {factors_.requests, storage_.requests[0].code.input == Input::product ? 2U : 0U};
+  }
+
   const char* name() const { return name_; }
   std::span<const Request> requests() const { return {storage_.requests, static_cast<std::size_t>(count_)}; }
 
@@ -105,10 +118,13 @@ class Call {
   [[noreturn]] void refuse_stage() const;
 
   /// Left uninitialised: a small call cannot afford to clear it.
+  template <int Size>
   union Storage {
     Storage() {}
-    Request requests[max_steps];
-  } storage_;
+    Request requests[Size];
+  };
+  Storage<max_steps> storage_;
+  Storage<2> factors_;
   const char* name_;
   const char* stage_ = "source";
   int position_ = 0;

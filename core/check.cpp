@@ -33,8 +33,12 @@ class Checker {
     const Request& first = requests.front();
     const Request& last = requests.back();
     if (last.position < 0) outline_.destination = &last.tensor;
-    // Only the fill of an empty result has a constant source.
-    outline_.source = first.code.input == Input::tensor ? &first.tensor : outline_.destination;
+    if (first.code.input == Input::product) {
+      survey_product();
+    } else {
+      // Only the fill of an empty result has a constant source.
+      outline_.source = first.code.input == Input::tensor ? first.tensor : last.tensor;
+    }
     bool writes_something = false;
     for (const Request& request : requests) {
       survey(request);
@@ -50,7 +54,8 @@ class Checker {
 
  private:
   static bool has_tensor(const Request& request) {
-    return has_operand(request.code) && request.code.op != Op::dropout && request.role != Role::destination;
+    return has_operand(request.code) && request.code.op != Op::dropout &&
+           request.code.input != Input::product && request.role != Role::destination;
   }
 
   /// The step only moves or combines a tensor's elements.
@@ -58,7 +63,15 @@ class Checker {
     return count_parameters(code) == 0 && code.transform == Transform::none && !is_row_step(code.op);
   }
 
-  const Shape& shape() const { return outline_.source->shape; }
+  const Shape& shape() const { return outline_.source.shape; }
+
+  void survey_product() {
+    for (const Request& factor : call_.factors()) check_tensor(factor);
+    outline_.source = check_factors(call_);
+    // f32 would round the sums of a bare integer product on their way to the destination.
+    outline_.wide |= outline_.source.type == DataType::s32 && call_.requests().size() == 2 &&
+                     outline_.destination != nullptr && outline_.destination->type == DataType::s32;
+  }
 
   /// Checks what needs no other step, and gathers the outline.
   void survey(const Request& request) {

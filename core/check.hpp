@@ -7,7 +7,8 @@ namespace epifuse::detail {
 
 /// What the checks learn about a call as a whole.
 struct Outline {
-  const Tensor* source = nullptr;
+  /// Of a product, the accumulators' type and shape, with no memory.
+  Tensor source;
   /// Null when the pipeline only has taps.
   const Tensor* destination = nullptr;
   /// The first axis of a row, or -1 if no step deals in rows. For mx blocks it is the source's rank: the
@@ -24,6 +25,9 @@ struct Outline {
 
 /// Throws unless the call is valid. Tensors known to be in `unreachable` memory are refused.
 Outline check(const Call& call, Memory unreachable);
+
+/// Throws unless the call's factors can be multiplied, and returns `Outline::source`.
+Tensor check_factors(const Call& call);
 
 /// Throws if an output shares memory with anything but an identical, earlier, element-wise input.
 void check_overlap(const Call& call, const Outline& outline);

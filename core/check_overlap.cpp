@@ -35,6 +35,13 @@ std::string title(const Request& request) {
   }
 }
 
+void check_factor(const Call& call, const Request& output, const Request& factor) {
+  if (!overlap(output.tensor, factor.tensor)) return;
+  call.refuse(output, std::string(output.argument) + ", of shape " + to_string(output.tensor.shape) +
+                          ", overlaps " + factor.argument + ", of shape " + to_string(factor.tensor.shape) +
+                          "; a product cannot be computed in place");
+}
+
 }  // namespace
 
 void check_overlap(const Call& call, const Outline& outline) {
@@ -53,6 +60,7 @@ void check_overlap(const Call& call, const Outline& outline) {
       call.refuse(output, std::string(output.argument) + ", of shape " + to_string(output.tensor.shape) +
                               " and strides " + to_string(output.tensor.strides) + ", overlaps itself");
     }
+    for (const Request& factor : call.factors()) check_factor(call, output, factor);
     for (std::size_t j = 0; j < requests.size(); ++j) {
       const Request& other = requests[j];
       if (j != i && spans[i].meets(spans[j])) check_pair(call, output, other, outline.tensor_of(other));

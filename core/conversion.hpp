@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include <epifuse/core/config.hpp>
 
@@ -19,7 +20,9 @@ EPIFUSE_FUNCTION To bit_cast(const From& from) {
 template <class Real>
 EPIFUSE_FUNCTION Real multiply_add(Real a, Real b, Real c) {
 #if defined(EPIFUSE_DEVICE_PASS)
-  if constexpr (sizeof(Real) == 4) {
+  if constexpr (std::is_integral_v<Real>) {
+    return a * b + c;
+  } else if constexpr (sizeof(Real) == 4) {
     return __builtin_fmaf(a, b, c);
   } else {
     return __builtin_fma(a, b, c);

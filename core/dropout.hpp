@@ -24,8 +24,6 @@ struct DropoutRule {
     scale = keeps_any ? 1 / (1 - static_cast<Real>(p)) : 0;
     dropped = keeps_any || p == 1 ? Real{0} : static_cast<Real>(bit_cast<float>(0x7fc00000U));
   }
-
-  EPIFUSE_FUNCTION bool keeps(std::uint32_t word) const { return word >= least_kept && keeps_any; }
 };
 
 namespace scalar {

@@ -50,6 +50,7 @@ bool takes_operand(const Step& step, const Geometry& geometry, const TileShape& 
   if (!has_operand(step.code)) return true;
   if (step.code.op == Op::column_sum) return !step.operand.nested || tile.draws != Draws::across_packs;
   if (step.operand.nested && !tile.nests) return false;
+  if (step.code.input == Input::product) return true;
   if (step.code.op == Op::dropout) return draws_fit(step, geometry, tile);
   if (tile.staging == Staging::long_rows && moves_elements(step.code) && step.operand.inner_stride != 1)
     return false;
@@ -170,6 +171,19 @@ std::int64_t ColumnSums::slot_bytes(const Program& program) {
 
 std::int64_t ColumnSums::most_slots(const Program& program) {
   return std::max<std::int64_t>(scratch_budget / slot_bytes(program), 1);
+}
+
+ColumnSums ColumnSums::dense(const void* partials, std::int64_t slots, std::int64_t columns, DataType type,
+                             char* output) {
+  return {{columns, 1, 1, 0, {}},
+          false,
+          type == DataType::f64,
+          1,
+          columns,
+          slots,
+          columns,
+          static_cast<const char*>(partials),
+          {{output, 1, {}, type, false}}};
 }
 
 ColumnSums ColumnSums::of(const Program& program, int first, std::int64_t slots, const void* partials) {

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <limits>
 
-#include <epifuse/core/check.hpp>
+#include <epifuse/core/tile/memory.hpp>
 
 namespace epifuse::detail {
 namespace {
@@ -41,9 +41,23 @@ void index_strides(const DropoutOptions& options, const Shape& shape, Operand& o
   operand.first_index = static_cast<std::int64_t>(first);
 }
 
-void lower_operand(const Request& request, const Outline& outline, Step& step) {
-  const Shape& shape = outline.source->shape;
-  const Tensor& tensor = outline.tensor_of(request);
+/// Points the step at the part of its operand that belongs to the window.
+void enter_window(const Window& window, Step& step) {
+  Operand& operand = step.operand;
+  std::int64_t offset = 0;
+  for (int axis = 0; axis < window.origin.rank; ++axis)
+    offset += window.origin[axis] * operand.outer_strides[axis];
+  if (step.code.op == Op::dropout) {
+    operand.first_index = static_cast<std::int64_t>(static_cast<std::uint64_t>(operand.first_index) + offset);
+  } else {
+    operand.data = displaced(static_cast<char*>(operand.data), offset * size_of(step.code.type));
+  }
+}
+
+/// `window` is null unless the tensor reaches beyond one.
+void lower_operand(const Request& request, const Tensor& tensor, const Outline& outline, const Window* window,
+                   Step& step) {
+  const Shape& shape = outline.source.shape;
   Strides& strides = step.operand.outer_strides;
   std::ranges::fill(strides, 0);
   step.operand.data = tensor.data;
@@ -56,10 +70,30 @@ void lower_operand(const Request& request, const Outline& outline, Step& step) {
   } else {
     broadcast_strides(tensor, shape.rank, strides);
   }
+  if (window != nullptr) enter_window(*window, step);
   if (outline.row_axis == shape.rank && request.role != Role::blocks) {
     strides[shape.rank] = strides[shape.rank - 1];
     strides[shape.rank - 1] *= mx_block;
   }
+}
+
+/// The source of a product or of a window, or a column sum that a window takes over.
+void lower_stand_in(const Call& call, const Request& request, const Outline& outline, const Window* window,
+                    int sum, Step& step) {
+  Tensor tensor;
+  if (request.code.op == Op::column_sum) {
+    tensor = Tensor::row_major(window->sums + sum * window->sum_pitch,
+                               outline.wide ? DataType::f64 : DataType::f32, request.tensor.shape);
+    step.mode = (step.mode & times_standardized) | (window->adds ? add_to_output : 0);
+  } else if (window != nullptr) {
+    tensor = window->source;
+    step.code.input = Input::tensor;
+  } else {
+    tensor = call.factors()[0].tensor;
+    tensor.type = outline.source.type;
+    tensor.shape[tensor.rank() - 1] = 1;
+  }
+  lower_operand(request, tensor, outline, nullptr, step);
 }
 
 void lower_parameters(const Request& request, const Outline& outline, Step& step) {
@@ -113,8 +147,7 @@ struct AxisList {
 
 class Collapser {
  public:
-  Collapser(const Outline& outline, Program& program) : program_(program), row_axis_(outline.row_axis) {
-    const Shape& shape = outline.source->shape;
+  Collapser(const Shape& shape, int row_axis, Program& program) : program_(program), row_axis_(row_axis) {
     rank_ = shape.rank;
     std::copy_n(shape.values, max_rank, extents_);
     if (row_axis_ == rank_) {
@@ -223,16 +256,18 @@ class Collapser {
 
 }  // namespace
 
-bool plan(const Call& call, const PlanOptions& options, Program& program) {
-  const Outline outline = check(call, options.unreachable);
-  if (outline.source->shape.size() == 0) return false;
+void plan(const Call& call, const Outline& outline, bool reproducible, Program& program,
+          const Window* window) {
   program.wide = outline.wide;
-  program.reproducible = options.reproducible;
+  program.reproducible = reproducible;
   program.reduction = -1;
   program.column_sums = 0;
   program.lead = 0;
   program.count = static_cast<int>(call.requests().size());
-  Collapser collapser(outline, program);
+  const Shape& shape = window != nullptr ? window->source.shape : outline.source.shape;
+  const bool multiplies = window == nullptr && !call.factors().empty();
+  const bool sums_aside = window != nullptr && window->sums != nullptr;
+  Collapser collapser(shape, multiplies && outline.row_axis < 0 ? shape.rank - 1 : outline.row_axis, program);
   for (int index = 0; index < program.count; ++index) {
     const Request& request = call.requests()[index];
     Step& step = program.step_array[index];
@@ -240,7 +275,11 @@ bool plan(const Call& call, const PlanOptions& options, Program& program) {
     step.mode = request.mode;
     if (request.code.transform == Transform::functor) step.functor = request.functor;
     if (has_operand(request.code)) {
-      lower_operand(request, outline, step);
+      if (request.code.input == Input::product || (sums_aside && request.code.op == Op::column_sum)) {
+        lower_stand_in(call, request, outline, window, program.column_sums, step);
+      } else {
+        lower_operand(request, outline.tensor_of(request), outline, window, step);
+      }
       collapser.add(step);
     }
     lower_parameters(request, outline, step);
@@ -249,7 +288,6 @@ bool plan(const Call& call, const PlanOptions& options, Program& program) {
     if (step.code.op == Op::store) program.lead = index;
   }
   collapser.run();
-  return true;
 }
 
 bool describe_empty_result(const Request& request, Call& fill) {

@@ -6,7 +6,9 @@
 // read at an earlier step.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <new>
 #include <span>
 
 #include <epifuse/core/call.hpp>
@@ -130,6 +132,16 @@ struct Program {
   Step step_array[max_steps];
 
   std::span<const Step> steps() const { return {step_array, static_cast<std::size_t>(count)}; }
+  bool multiplies() const { return step_array[0].code.input == Input::product; }
+};
+
+/// Room for `plan` to fill: a small call cannot afford to construct every step that it might have had.
+class UninitializedProgram {
+ public:
+  Program& operator*() { return *std::launder(reinterpret_cast<Program*>(room_)); }
+
+ private:
+  alignas(Program) std::byte room_[sizeof(Program)];
 };
 
 }  // namespace epifuse::detail

@@ -21,9 +21,12 @@ struct Slot {
   bool optional = false;
   /// A call may give this operand in f32 instead, as is usual for the parameters of 16-bit data.
   bool or_f32 = false;
+  /// The step is an activation, which a call may choose.
+  bool any_algorithm = false;
 
   constexpr bool takes(Code step) const {
     if (or_f32 && step.type == DataType::f32) step.type = code.type;
+    if (any_algorithm) step.algorithm = code.algorithm;
     return signature_code(step) == code;
   }
 

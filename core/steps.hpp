@@ -93,8 +93,9 @@ enum class RowMode : std::uint8_t { centred, uncentred, fixed };
 
 enum ColumnSumMode : std::uint8_t { times_standardized = 1, add_to_output = 2 };
 
-/// Where w comes from. A constant is parameter p0.
-enum class Input : std::uint8_t { value, tensor, constant };
+/// Where w comes from. A constant is parameter p0. Only the source is a product; its operand says where each
+/// row's factors start in a, and has the accumulators' type.
+enum class Input : std::uint8_t { value, tensor, constant, product };
 
 /// The first three are the Form of a built-in algorithm, whose alpha and beta are p0 and p1.
 enum class Transform : std::uint8_t { value, derivative, derivative_from_output, functor, none };
@@ -123,8 +124,8 @@ constexpr EPIFUSE_FUNCTION bool writes(Op op) {
 }
 
 constexpr EPIFUSE_FUNCTION bool has_operand(Code code) {
-  return code.input == Input::tensor || writes(code.op) || code.op == Op::dropout ||
-         code.op == Op::load_statistic;
+  return code.input == Input::tensor || code.input == Input::product || writes(code.op) ||
+         code.op == Op::dropout || code.op == Op::load_statistic;
 }
 
 /// The operand is read or written element by element, in step with the source.

@@ -1,6 +1,7 @@
 // What the host's and the GPU's choice of path have in common.
 #pragma once
 
+#include <epifuse/core/check.hpp>
 #include <epifuse/core/program.hpp>
 #include <epifuse/ops/execute.hpp>
 #include <epifuse/ops/kokkos_compat.hpp>
@@ -10,6 +11,7 @@ namespace epifuse::detail {
 /// A checked call that has elements.
 struct Job {
   const Call& call;
+  const Outline& outline;
   const Program& program;
   const Options& options;
   const Specialization& specialization;
@@ -29,6 +31,15 @@ template <class Space>
 void run_on_host(const Space& space, const Job& job);
 
 void run_on_gpu(const DefaultSpace& space, const Job& job);
+
+template <class Space>
+void run_job(const Space& space, const Job& job) {
+  if constexpr (is_host_space<Space>) {
+    run_on_host(space, job);
+  } else {
+    run_on_gpu(space, job);
+  }
+}
 
 /// Shows a fast path to Kokkos Tools as the parallel_for that it stands in for.
 class ToolsScope {

@@ -4,6 +4,7 @@
 #include <epifuse/core/math.hpp>
 #include <epifuse/core/tuner.hpp>
 #include <epifuse/core/version.hpp>
+#include <epifuse/ops/gemm.hpp>
 #include <epifuse/ops/merge_statistics.hpp>
 #include <epifuse/ops/named.hpp>
 #include <epifuse/ops/team.hpp>

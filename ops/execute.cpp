@@ -3,7 +3,6 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <new>
 
 #include <epifuse/core/plan.hpp>
 #include <epifuse/ops/dispatch.hpp>
@@ -21,21 +20,12 @@ bool logs() {
 }
 
 template <class Space>
-void run_job(const Space& space, const Job& job) {
-  if constexpr (is_host_space<Space>) {
-    run_on_host(space, job);
-  } else {
-    run_on_gpu(space, job);
-  }
-}
-
-template <class Space>
 void log_route(const Space& space, Job job) {
   Route route;
   job.route = &route;
   run_job(space, job);
   std::fprintf(stderr, "%s %s on %s: %s path (%s): %s\n", job.label().c_str(),
-               to_string(job.call.requests().front().tensor.shape).c_str(), Space::name(),
+               to_string(job.outline.source.shape).c_str(), Space::name(),
                route.path == Path::fast ? "fast" : "kokkos", route.configuration.c_str(),
                route.reason.c_str());
 }
@@ -69,11 +59,11 @@ void execute(const Space& space, const Call& call, const Options& options,
   constexpr Memory unreachable = is_host_space<Space> ? Memory::device
                                  : reaches_host       ? Memory::any
                                                       : Memory::host;
-  // Left uninitialised: a small call cannot afford to construct every step that it might have had.
-  alignas(Program) std::byte room[sizeof(Program)];
-  Program& program = *std::launder(reinterpret_cast<Program*>(room));
-  if (plan(call, {unreachable, options.reproducible}, program)) {
-    const Job job{call, program, options, specialization, route};
+  const Outline outline = check(call, unreachable);
+  if (outline.source.shape.size() > 0) {
+    UninitializedProgram program;
+    plan(call, outline, options.reproducible, *program);
+    const Job job{call, outline, *program, options, specialization, route};
     if (route == nullptr && logs()) log_route(space, job);
     run_job(space, job);
   } else if (route != nullptr) {
@@ -88,10 +78,7 @@ void execute(const Space& space, const Call& call, const Options& options,
 
 #define EPIFUSE_ROW(Space) \
   template void execute(const Space&, const Call&, const Options&, const Specialization&, Route*);
-EPIFUSE_HOST_SPACES(EPIFUSE_ROW)
-#if defined(EPIFUSE_GPU_BACKEND)
-EPIFUSE_ROW(DefaultSpace)
-#endif
+EPIFUSE_SPACES(EPIFUSE_ROW)
 #undef EPIFUSE_ROW
 
 }  // namespace epifuse::detail

@@ -12,6 +12,8 @@ struct CompiledChain;
 struct Specialization {
   const CompiledChain* chain = nullptr;
   const void* functors = nullptr;
+  /// If the source is a product: the kernels that multiply too. `chain` then reads its accumulators.
+  const CompiledChain* fused = nullptr;
 };
 
 /// Checks the call, then runs it on `space`; or, given a `route`, only says how it would run. Instantiated

@@ -1,6 +1,7 @@
 // The Kokkos kernels, as the code that chooses a path sees them.
 #pragma once
 
+#include <epifuse/core/tile/column_sums.hpp>
 #include <epifuse/core/tile/rows.hpp>
 #include <epifuse/ops/kokkos_compat.hpp>
 
@@ -52,6 +53,9 @@ struct KokkosRowLayout {
 
 std::size_t kokkos_workspace_bytes(const Program& program, const TileShape& tile, bool on_host);
 
+template <class Space>
+void add_partial_rows(const Space& space, const ColumnSums& sums);
+
 /// Adds up the partial rows that a row kernel left, and writes the program's column sums.
 template <class Space>
 void finish_column_sums(const Space& space, const Program& program, std::int64_t slots, const void* partials);
@@ -64,4 +68,11 @@ void finish_column_sums(const Space& space, const Program& program, std::int64_t
 #define EPIFUSE_HOST_SPACES(X) X(Kokkos::DefaultHostExecutionSpace) X(Kokkos::Serial)
 #else
 #define EPIFUSE_HOST_SPACES(X) X(Kokkos::DefaultHostExecutionSpace)
+#endif
+
+/// The same for all the spaces that it serves.
+#if defined(EPIFUSE_GPU_BACKEND)
+#define EPIFUSE_SPACES(X) EPIFUSE_HOST_SPACES(X) X(DefaultSpace)
+#else
+#define EPIFUSE_SPACES(X) EPIFUSE_HOST_SPACES(X)
 #endif

@@ -56,26 +56,27 @@ struct KokkosColumnSums {
 };
 
 template <class Space>
-void finish_column_sums(const Space& space, const Program& program, std::int64_t slots,
-                        const void* partials) {
-  const int lanes = is_host_space<Space> || slots < 64 ? 1 : 32;
+void add_partial_rows(const Space& space, const ColumnSums& sums) {
+  const int lanes = is_host_space<Space> || sums.slots < 64 ? 1 : 32;
   const int threads = is_host_space<Space> ? 1 : 128 / lanes;
-  for (int first = 0; first < program.column_sums; first += ColumnSums::batch) {
-    const ColumnSums sums = ColumnSums::of(program, first, slots, partials);
-    const auto league =
-        static_cast<int>(std::min<std::int64_t>(divide_up(sums.count * sums.columns, threads), 1 << 15));
-    Kokkos::parallel_for("epifuse::column_sums",
-                         light_weight(Kokkos::TeamPolicy<Space>(space, league, threads, lanes)),
-                         KokkosColumnSums{sums});
-  }
+  const auto league =
+      static_cast<int>(std::min<std::int64_t>(divide_up(sums.count * sums.columns, threads), 1 << 15));
+  Kokkos::parallel_for("epifuse::column_sums",
+                       light_weight(Kokkos::TeamPolicy<Space>(space, league, threads, lanes)),
+                       KokkosColumnSums{sums});
 }
 
-#define EPIFUSE_ROW(Space) \
+template <class Space>
+void finish_column_sums(const Space& space, const Program& program, std::int64_t slots,
+                        const void* partials) {
+  for (int first = 0; first < program.column_sums; first += ColumnSums::batch)
+    add_partial_rows(space, ColumnSums::of(program, first, slots, partials));
+}
+
+#define EPIFUSE_ROW(Space)                                         \
+  template void add_partial_rows(const Space&, const ColumnSums&); \
   template void finish_column_sums(const Space&, const Program&, std::int64_t, const void*);
-EPIFUSE_HOST_SPACES(EPIFUSE_ROW)
-#if defined(EPIFUSE_GPU_BACKEND)
-EPIFUSE_ROW(DefaultSpace)
-#endif
+EPIFUSE_SPACES(EPIFUSE_ROW)
 #undef EPIFUSE_ROW
 
 }  // namespace epifuse::detail

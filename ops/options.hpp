@@ -39,6 +39,8 @@ struct Options {
   bool reproducible = false;
   /// False runs a GPU call on the kernels that interpret any chain, even if one was compiled for this chain.
   bool specialize = true;
+  /// A product of f32 factors may round them to TF32, which is faster on some GPUs.
+  bool tf32 = false;
 };
 
 /// What `explain` says a call would do.

@@ -5,18 +5,19 @@
 #include <memory>
 #include <vector>
 
+#include <epifuse/ops/matmul.hpp>
 #include <epifuse/ops/nodes.hpp>
 
 namespace epifuse {
 
 /// A source and its stages. It holds on to its Views, so it can be stored and run many times.
-template <TensorLike Source, Stage Stages, bool FullGrid = false>
+template <SourceLike Source, Stage Stages, bool FullGrid = false>
 struct Pipeline {
   Source source;
   Stages stages;
 };
 
-template <TensorLike Source, Stage Next>
+template <SourceLike Source, Stage Next>
 Pipeline<Source, Next> operator|(const Source& source, Next next) {
   return {source, std::move(next)};
 }
@@ -71,7 +72,7 @@ class Chain : public StageTag {
 namespace detail {
 
 /// A source alone is a pipeline too: running it copies and converts.
-template <TensorLike Source>
+template <SourceLike Source>
 Pipeline<Source, StageSequence<>> as_pipeline(const Source& source) {
   return {source, {}};
 }
@@ -85,9 +86,7 @@ template <class Source, class Stages, bool FullGrid, OptionalTensor Destination>
 void describe_call(const Pipeline<Source, Stages, FullGrid>& pipeline, const Destination& destination,
                    Call& call) {
   static_assert(Traits<Destination>::writable, "epifuse: the destination must not be a View of const");
-  Request& source = call.add({.op = Op::assign, .input = Input::tensor});
-  source.argument = "the source";
-  describe(pipeline.source, source.tensor);
+  describe_source(pipeline.source, call);
   pipeline.stages.describe(call);
   if constexpr (TensorLike<Destination>) {
     if constexpr (std::is_same_v<Destination, Tensor>) {

@@ -9,6 +9,7 @@
 #include <epifuse/backends/cpu/backend.hpp>
 #include <epifuse/ops/dispatch.hpp>
 #include <epifuse/ops/kokkos_kernels.hpp>
+#include <epifuse/ops/kokkos_product.hpp>
 
 namespace epifuse::detail {
 namespace {
@@ -79,10 +80,21 @@ void run_kokkos_kernel(const Space& space, const Job& job) {
   wait_for_host_kernel(space);
 }
 
+template <class Space>
+void run_in_panels(const Space& space, const Job& job, const Multiplier& multiplier) {
+  const PanelRun<Space> panels(space, job, multiplier, job.options);
+  if (job.route != nullptr) {
+    *job.route = panels.route();
+  } else {
+    panels.run(host_workspace(job, panels.route().workspace_bytes));
+  }
+}
+
 }  // namespace
 
 template <class Space>
 void run_on_host(const Space& space, const Job& job) {
+  if (job.program.multiplies()) return run_in_panels(space, job, KokkosMultiplier<Space>(space));
   if (job.options.path == Path::kokkos) return run_kokkos_kernel(space, job);
   const auto sets = cpu::instruction_sets();
   const std::string_view wanted = job.options.configuration;

@@ -16,7 +16,7 @@ auto operand_step(const Setup& setup, const Operand& operand) {
   return step<op>(setup, operand);
 }
 
-template <Op op, class Source, class Function>
+template <Op op, TensorLike Source, class Function>
 auto operand_step(const Setup& setup, const Pipeline<Source, Unary<Function>>& operand) {
   return step<op>(setup, operand.source, function_of(operand.stages));
 }

@@ -36,6 +36,9 @@ struct ColumnSums {
   /// For the program's column sums from number `first` on.
   static ColumnSums of(const Program& program, int first, std::int64_t slots, const void* partials);
 
+  /// For `slots` dense rows of `type`, f32 or f64, that add up to one more at `output`.
+  static ColumnSums dense(const void* partials, std::int64_t slots, std::int64_t columns, DataType type,
+                          char* output);
   /// The most partial rows that fit the budget; at least one.
   static std::int64_t most_slots(const Program& program);
   static std::int64_t slot_bytes(const Program& program);

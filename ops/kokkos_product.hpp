@@ -1,0 +1,20 @@
+#pragma once
+
+#include <epifuse/ops/panel_run.hpp>
+
+namespace epifuse::detail {
+
+/// Multiplies any factors with one Kokkos kernel.
+template <class Space>
+class KokkosMultiplier : public Multiplier {
+ public:
+  explicit KokkosMultiplier(const Space& space) : space_(space) {}
+
+  std::int64_t parts_for(const Product& product) const override;
+  void multiply(const Product& product, void* workspace) const override;
+
+ private:
+  const Space& space_;
+};
+
+}  // namespace epifuse::detail
