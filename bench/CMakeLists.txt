@@ -34,5 +34,8 @@ epifuse_warnings(epifuse_bench)
 add_test(NAME bench_checks_every_op
          COMMAND epifuse_bench --op all --shape 37x96,3x5x64 --dtype f32,bf16 --layout right,left --variants default
                  --cache hot --quick --table)
+add_test(NAME bench_checks_integer_ops
+         COMMAND epifuse_bench --case postops:37x96:s32 --case gemm_quantized:37x50x13:s8 --layout right,left
+                 --variants default --cache hot --quick --table)
 add_test(NAME bench_refuses_a_bad_shape COMMAND epifuse_bench --op layernorm --shape 12xx)
 set_tests_properties(bench_refuses_a_bad_shape PROPERTIES PASS_REGULAR_EXPRESSION "bad shape '12xx'")

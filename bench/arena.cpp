@@ -10,6 +10,8 @@ constexpr PoolKey output_pool = {DataType::none, Range::both_signs};
 
 PoolKey pool_of(const Operation& operation, Slot slot, DataType type) {
   if (is_output(slot)) return output_pool;
+  // Small weights keep a product where an activation is not yet flat.
+  if (slot == Slot::weights) return {type, Range::small};
   const Slot argument = operation.has(Kind::backward) ? Slot::other : Slot::source;
   const bool positive =
       slot == Slot::scales || slot == Slot::variance || (operation.positive && slot == argument);

@@ -5,14 +5,17 @@
 namespace epifuse::bench {
 namespace {
 
-enum class Extent : std::uint8_t { full, per_column, per_row, per_block };
+enum class Extent : std::uint8_t { full, factor, per_column, per_row, per_block };
 
-Extent extent_of(Slot slot) {
+Extent extent_of(const Case& problem, Slot slot) {
   switch (slot) {
     case Slot::source:
+    case Slot::weights: return problem.operation->is_product() ? Extent::factor : Extent::full;
     case Slot::other:
     case Slot::destination:
     case Slot::derivative: return Extent::full;
+    case Slot::row_mean:
+    case Slot::row_mean_square:
     case Slot::mean:
     case Slot::variance: return Extent::per_row;
     case Slot::block_scales: return Extent::per_block;
@@ -21,10 +24,11 @@ Extent extent_of(Slot slot) {
 }
 
 DataType type_of(const Case& problem, Slot slot) {
-  const DataType real = problem.type == DataType::s32 ? DataType::f32 : problem.type;
-  if (slot == Slot::source) return problem.type;
+  const bool integer = problem.type == DataType::s32 || problem.type == DataType::s8;
+  const DataType real = integer ? DataType::f32 : problem.type;
+  if (slot == Slot::source || slot == Slot::weights) return problem.type;
   if (slot == Slot::block_scales) return DataType::e8m0;
-  if (extent_of(slot) == Extent::per_row) return real == DataType::f64 ? real : DataType::f32;
+  if (extent_of(problem, slot) == Extent::per_row) return real == DataType::f64 ? real : DataType::f32;
   if (slot == Slot::destination && problem.operation->has(Kind::quantize)) return DataType::s8;
   if (slot == Slot::destination && problem.operation->has(Kind::quantize_mx)) return DataType::f8_e4m3;
   return real;
@@ -48,9 +52,21 @@ Buffer describe_matrix(const Case& problem, DataType type, std::int64_t columns,
   return buffer;
 }
 
+/// A transposed factor is a matrix in the other layout.
+Buffer describe_factor(const Case& problem, Slot slot) {
+  const bool left = slot == Slot::source;
+  Case factor = problem;
+  factor.shape = left ? Shape{problem.rows(), problem.depth} : Shape{problem.depth, problem.columns()};
+  if (problem.operation->factors == (left ? Factors::left_transposed : Factors::right_transposed)) {
+    factor.layout = problem.layout == Layout::right ? Layout::left : Layout::right;
+  }
+  return describe_matrix(factor, problem.type, factor.columns(), problem.pad);
+}
+
 Buffer describe_buffer(const Case& problem, Slot slot) {
   const DataType type = type_of(problem, slot);
-  switch (extent_of(slot)) {
+  switch (extent_of(problem, slot)) {
+    case Extent::factor: return describe_factor(problem, slot);
     case Extent::full: return describe_matrix(problem, type, problem.columns(), problem.pad);
     case Extent::per_block: return describe_matrix(problem, type, problem.columns() / mx_block_width, 0);
     case Extent::per_column: return {Tensor::row_major(nullptr, type, {problem.columns()}), 0, 1};
@@ -62,6 +78,19 @@ Buffer describe_buffer(const Case& problem, Slot slot) {
 }
 
 }  // namespace
+
+void require_valid(const Case& problem) {
+  const Operation& operation = *problem.operation;
+  if ((problem.type == DataType::s8) != (operation.is_product() && operation.has(Kind::scale))) {
+    throw Unsupported("s8 and gemm_quantized go together");
+  }
+  if (problem.type == DataType::s32 && !operation.has(Kind::scale)) {
+    throw Unsupported("s32 is for postops only");
+  }
+  if (operation.has(Kind::quantize_mx) && problem.columns() % mx_block_width != 0) {
+    throw Unsupported("mx needs a width that 32 divides");
+  }
+}
 
 Buffers describe_buffers(const Case& problem) {
   Buffers buffers;
@@ -77,12 +106,13 @@ Buffers describe_buffers(const Case& problem) {
 
 std::size_t compulsory_bytes(const Case& problem, std::size_t sector_bytes) {
   const Buffers buffers = describe_buffers(problem);
-  const bool right = problem.layout == Layout::right;
-  const auto lines = static_cast<std::size_t>(right ? problem.rows() : problem.columns());
   std::size_t total = 0;
   for (const Slot slot : problem.operation->slots()) {
     const Buffer& buffer = buffers.at(slot);
     const auto dense = static_cast<std::size_t>(buffer.tensor.shape.size() * size_of(buffer.tensor.type));
+    const Shape& shape = buffer.tensor.shape;
+    const std::int64_t columns = shape[shape.rank - 1];
+    const auto lines = static_cast<std::size_t>(buffer.column_stride == 1 ? shape.size() / columns : columns);
     const std::size_t sectors = (dense / lines + sector_bytes - 1) / sector_bytes;
     total += dense == buffer.span_bytes ? dense : std::min(buffer.span_bytes, lines * sectors * sector_bytes);
   }
@@ -95,6 +125,7 @@ std::string to_string(const Case& problem) {
     text += axis == 0 ? '/' : 'x';
     text += std::to_string(problem.shape[axis]);
   }
+  if (problem.depth != 0) text += 'x' + std::to_string(problem.depth);
   text += '/';
   text += name(problem.type);
   text += problem.layout == Layout::right ? "/right" : "/left";

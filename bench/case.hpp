@@ -16,13 +16,15 @@ enum class Layout : std::uint8_t { right, left };
 
 struct Case {
   const Operation* operation = nullptr;
-  /// Rank 2 or 3. A row is the last axis.
+  /// Of the result: rank 2 or 3. A row is the last axis.
   Shape shape;
   DataType type = DataType::f32;
   Layout layout = Layout::right;
   /// Elements added to the leading dimension of each full-size tensor, and to the address of every tensor.
   std::int64_t pad = 0;
   std::int64_t misalign = 0;
+  /// A product's inner extent, K.
+  std::int64_t depth = 0;
 
   [[nodiscard]] std::int64_t columns() const { return shape[shape.rank - 1]; }
   [[nodiscard]] std::int64_t rows() const { return shape.size() / columns(); }
@@ -52,6 +54,9 @@ class Unsupported : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
+
+/// Throws Unsupported if the op does not exist in the case's type or at its shape.
+void require_valid(const Case& problem);
 
 /// Types, shapes and strides, with no addresses yet.
 Buffers describe_buffers(const Case& problem);

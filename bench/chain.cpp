@@ -29,6 +29,10 @@ void append(Chain& chain, const Step& step, const Buffers& buffers) {
     case Kind::quantize: chain.push_back(quantize(output_scale, output_zero_point)); break;
     case Kind::quantize_mx: chain.push_back(quantize_mx(buffers[Slot::block_scales])); break;
     case Kind::column_sums: chain.push_back(column_sums(dbeta)); break;
+    case Kind::row_statistics:
+      chain.push_back(
+          row_statistics({}, mean(buffers[Slot::row_mean]), mean_square(buffers[Slot::row_mean_square])));
+      break;
     case Kind::layernorm: chain.push_back(layernorm(gamma, buffers[Slot::beta], {norm_epsilon})); break;
     case Kind::rmsnorm: chain.push_back(rmsnorm(gamma, none, {norm_epsilon})); break;
     case Kind::layernorm_backward:
@@ -43,10 +47,10 @@ void append(Chain& chain, const Step& step, const Buffers& buffers) {
 
 }  // namespace
 
-Pipeline<Tensor, Chain> make_pipeline(const Operation& operation, const Buffers& buffers) {
+Chain make_chain(const Operation& operation, const Buffers& buffers) {
   Chain chain;
   for (const Step& step : operation.steps) append(chain, step, buffers);
-  return buffers[Slot::source] | chain;
+  return chain;
 }
 
 }  // namespace epifuse::bench

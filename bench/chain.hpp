@@ -6,7 +6,7 @@
 
 namespace epifuse::bench {
 
-/// The operation as a run-time pipeline over these tensors.
-Pipeline<Tensor, Chain> make_pipeline(const Operation& operation, const Buffers& buffers);
+/// The operation's stages over these tensors.
+Chain make_chain(const Operation& operation, const Buffers& buffers);
 
 }  // namespace epifuse::bench

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from suites import SUITES, Case, Suite
 
-PEERS = ("onednn", "eager", "compile")
+PEERS = ("onednn", "eager", "compile", "cublaslt")
 
 
 @dataclass
@@ -144,10 +144,11 @@ def run_torch(arguments: argparse.Namespace, report: Report) -> None:
         with ProcessPoolExecutor(arguments.jobs, multiprocessing.get_context("spawn")) as pool:
             for row in chosen:
                 pool.submit(torch_peer.precompile, row.case, method(row))
-    for peer, rows in (("eager", report.rows), ("compile", chosen)):
+    on_gpu = report.rows if arguments.space == "device" else []
+    for peer, rows in (("eager", report.rows), ("cublaslt", on_gpu), ("compile", chosen)):
         for row in rows:
             try:
-                if microseconds := torch_peer.measure(row.case, method(row), peer == "compile"):
+                if microseconds := torch_peer.measure(row.case, method(row), peer):
                     row.microseconds[peer] = microseconds
             except Exception as error:  # One case must not cost the rest their results.
                 print(f"compare.py: {peer} failed on {row.case}: {str(error)[:160]!r}", file=sys.stderr)

@@ -2,6 +2,7 @@
 #include <epifuse/ops/named.hpp>
 
 #include "bind.hpp"
+#include "chain.hpp"
 #include "host_machine.hpp"
 
 #if defined(EPIFUSE_GPU_BACKEND)
@@ -23,8 +24,11 @@ class KokkosMachine final : public Base {
     return std::string(backend_name) + " backend, " + Base::description();
   }
 
-  Launch bind(const Pipeline<Tensor, Chain>& pipeline, const Tensor& destination) override {
-    return bind_to(space_, pipeline, destination);
+  Launch bind(const Operation& operation, const Buffers& buffers) override {
+    using enum Slot;
+    const Chain chain = make_chain(operation, buffers);
+    if (!operation.is_product()) return bind_to(space_, buffers[source] | chain, buffers[destination]);
+    return bind_to(space_, matmul(buffers[source], buffers[weights]) | chain, buffers[destination]);
   }
 
   std::optional<Launch> bind_typed([[maybe_unused]] const Case& problem,

@@ -10,7 +10,6 @@
 #include <vector>
 
 #include <epifuse/ops/options.hpp>
-#include <epifuse/ops/pipeline.hpp>
 
 #include "case.hpp"
 #include "random_data.hpp"
@@ -58,7 +57,8 @@ class Machine {
   /// A batch of the calls numbered 0 to count - 1, timed on the machine itself.
   virtual Replay record(const Calls& calls, std::size_t count) = 0;
 
-  virtual Launch bind(const Pipeline<Tensor, Chain>& pipeline, const Tensor& destination) = 0;
+  /// The operation with its stages in a Chain.
+  virtual Launch bind(const Operation& operation, const Buffers& buffers) = 0;
   /// The case as a typed `|` chain, where that compiles a kernel of its own and this program has it.
   virtual std::optional<Launch> bind_typed(const Case& /*problem*/, const Buffers& /*buffers*/) { return {}; }
   virtual Launch bind_fast_gelu(const Buffers& buffers) = 0;

@@ -83,6 +83,10 @@ class Suite {
       state.counters["pct_of_copy"] = 100 * runner_.ceiling_seconds(problem) / seconds;
       state.counters["GB_per_s"] = static_cast<double>(runner_.bytes(problem)) / seconds * 1e-9;
     }
+    if (problem.operation->is_product()) {
+      state.counters["GFLOP_per_s"] =
+          2e-9 * static_cast<double>(problem.shape.size()) * static_cast<double>(problem.depth) / seconds;
+    }
     state.counters["ns_per_element"] = seconds * 1e9 / static_cast<double>(problem.shape.size());
   }
 

@@ -71,12 +71,30 @@ std::vector<Entry> entries_of(const Case& problem) {
       case Kind::activation:
       case Kind::functor: eltwise(algorithm_of(step.algorithm), step.alpha, step.beta); break;
       case Kind::quantize: eltwise(algorithm::eltwise_linear, 1 / output_scale, output_zero_point); break;
+      case Kind::row_statistics:
       case Kind::layernorm:
       case Kind::rmsnorm: break;
       default: throw Unsupported("oneDNN has no form of this chain");
     }
   }
   return entries;
+}
+
+/// The choices that a user of oneDNN's matmul has.
+struct ProductForm {
+  bool packed;      // the weights are reordered once, into the layout that oneDNN prefers
+  bool transposed;  // the result's transpose is computed, which makes a column-major one row-major
+  bool fused;       // the element steps are post-ops, not a second pass
+};
+
+std::vector<ProductForm> product_forms(const Case& problem) {
+  const Operation& operation = *problem.operation;
+  const bool left = problem.layout == Layout::left;
+  std::vector<ProductForm> forms = {{false, left, true}};
+  if (entries_of(problem).size() > 1 && !operation.has(Kind::quantize)) forms.push_back({!left, left, false});
+  // The right factor of a weight's gradient changes with every call.
+  if (!left && operation.factors != Factors::left_transposed) forms.push_back({true, false, true});
+  return forms;
 }
 
 class Sequence {
@@ -92,7 +110,35 @@ class Sequence {
       add_elements(input, std::span(entries).subspan(first, group));
       input = Slot::destination;
     }
-    if (is_norm(last_step().kind)) add_norm(input);
+    if (problem_.operation->ends_in_norm()) add_norm(input);
+  }
+
+  void add_product(const ProductForm& form) {
+    const std::vector<Entry> all = entries_of(problem_);
+    std::span<const Entry> entries = all;
+    const auto oriented = [&](int number, Slot slot) { return argument(number, slot, form.transposed); };
+    Argument source = oriented(DNNL_ARG_SRC, form.transposed ? Slot::weights : Slot::source);
+    Argument weights = oriented(DNNL_ARG_WEIGHTS, form.transposed ? Slot::source : Slot::weights);
+    const Argument result = oriented(DNNL_ARG_DST, Slot::destination);
+    Arguments arguments = {source, result};
+    memory::desc bias;
+    if (!form.transposed && !entries.empty() && entries[0].operand == Slot::bias) {
+      bias = arguments.emplace_back(argument(DNNL_ARG_BIAS, Slot::bias)).layout;
+      entries = entries.subspan(1);
+    }
+    const std::size_t fused = form.fused ? entries.size() : 0;
+    const memory::desc& plain = weights.layout;
+    const dnnl::matmul::primitive_desc description(
+        engine_, source.layout,
+        form.packed ? memory::desc(plain.get_dims(), plain.get_data_type(), memory::format_tag::any) : plain,
+        bias, result.layout, post_ops_of(entries.first(fused), arguments, form.transposed));
+    if (form.packed) weights.own_layout = description.weights_desc();
+    arguments.push_back(weights);
+    push(description, arguments);
+    if (form.packed) names_ += "(packed)";
+    if (fused < entries.size()) add_elements(Slot::destination, entries);
+    if (problem_.operation->ends_in_norm()) add_norm(Slot::destination);
+    if (problem_.operation->has(Kind::row_statistics)) add_row_statistics();
   }
 
   void add_activation_backward() {
@@ -133,7 +179,7 @@ class Sequence {
       for (const auto& [primitive, arguments] : primitives_) {
         auto& memories = (*bound)[set].emplace_back(primitive, Bound::second_type{}).second;
         for (const Argument& argument : arguments) {
-          memories.emplace(argument.number, memory(argument.layout, engine_, sets[set][argument.slot].data));
+          memories.emplace(argument.number, memory_of(argument, sets[set]));
         }
       }
     }
@@ -148,6 +194,8 @@ class Sequence {
     int number;
     Slot slot;
     memory::desc layout;
+    /// If set, the primitive gets memory of its own in this layout, which starts as a copy of the tensor.
+    std::optional<memory::desc> own_layout = {};
   };
   using Arguments = std::vector<Argument>;
 
@@ -155,7 +203,19 @@ class Sequence {
 
   [[nodiscard]] const Step& last_step() const { return problem_.operation->steps.back(); }
   [[nodiscard]] memory::desc full(Slot slot) const { return describe(buffers_[slot], problem_.shape.rank); }
-  [[nodiscard]] Argument argument(int number, Slot slot) const { return {number, slot, full(slot)}; }
+  [[nodiscard]] Argument argument(int number, Slot slot, bool transposed = false) const {
+    return {number, slot, transposed ? full(slot).permute_axes({1, 0}) : full(slot)};
+  }
+
+  [[nodiscard]] memory memory_of(const Argument& argument, const Buffers& buffers) const {
+    memory given(argument.layout, engine_, buffers[argument.slot].data);
+    if (!argument.own_layout) return given;
+    memory own(*argument.own_layout, engine_);
+    dnnl::stream stream(engine_);
+    dnnl::reorder(given, own).execute(stream, given, own);
+    stream.wait();
+    return own;
+  }
 
   [[nodiscard]] Arguments gradient_arguments() const {
     return {argument(DNNL_ARG_SRC, Slot::other), argument(DNNL_ARG_DIFF_DST, Slot::source),
@@ -180,20 +240,27 @@ class Sequence {
 #endif
   }
 
-  void add_elements(Slot input, std::span<const Entry> entries) {
-    Arguments arguments = {argument(DNNL_ARG_SRC, input), argument(DNNL_ARG_DST, Slot::destination)};
+  /// Also adds their operands to `arguments`.
+  dnnl::primitive_attr post_ops_of(std::span<const Entry> entries, Arguments& arguments,
+                                   bool transposed = false) const {
     dnnl::post_ops post_ops;
-    for (const Entry& entry : entries.subspan(1)) {
+    for (const Entry& entry : entries) {
       if (entry.operand) {
-        arguments.push_back(
-            argument(DNNL_ARG_ATTR_MULTIPLE_POST_OP(post_ops.len()) | DNNL_ARG_SRC_1, *entry.operand));
-        post_ops.append_binary(entry.kind, full(*entry.operand));
+        arguments.push_back(argument(DNNL_ARG_ATTR_MULTIPLE_POST_OP(post_ops.len()) | DNNL_ARG_SRC_1,
+                                     *entry.operand, transposed));
+        post_ops.append_binary(entry.kind, arguments.back().layout);
       } else {
         post_ops.append_eltwise(entry.kind, entry.alpha, entry.beta);
       }
     }
     dnnl::primitive_attr attributes;
     attributes.set_post_ops(post_ops);
+    return attributes;
+  }
+
+  void add_elements(Slot input, std::span<const Entry> entries) {
+    Arguments arguments = {argument(DNNL_ARG_SRC, input), argument(DNNL_ARG_DST, Slot::destination)};
+    const dnnl::primitive_attr attributes = post_ops_of(entries.subspan(1), arguments);
     const Entry& head = entries[0];
     const memory::desc output = full(Slot::destination);
     if (head.operand) {
@@ -218,6 +285,28 @@ class Sequence {
          arguments);
   }
 
+  /// oneDNN's fast way to a row's moments is a layernorm whose result is not used. The mean's square is then
+  /// added to the variance.
+  void add_row_statistics() {
+    const memory::desc data = full(Slot::destination);
+    const memory::desc rows = describe(buffers_[Slot::row_mean]);
+    push(dnnl::layer_normalization_forward::primitive_desc(engine_, dnnl::prop_kind::forward_training, data,
+                                                           data, rows, epsilon,
+                                                           dnnl::normalization_flags::none),
+         {argument(DNNL_ARG_SRC, Slot::destination),
+          {DNNL_ARG_DST, Slot::destination, data, data},
+          {DNNL_ARG_MEAN, Slot::row_mean, rows},
+          {DNNL_ARG_VARIANCE, Slot::row_mean_square, rows}});
+    dnnl::post_ops sum;
+    sum.append_sum();
+    dnnl::primitive_attr attributes;
+    attributes.set_post_ops(sum);
+    push(dnnl::binary::primitive_desc(engine_, algorithm::binary_mul, rows, rows, rows, attributes),
+         {{DNNL_ARG_SRC_0, Slot::row_mean, rows},
+          {DNNL_ARG_SRC_1, Slot::row_mean, rows},
+          {DNNL_ARG_DST, Slot::row_mean_square, rows}});
+  }
+
   void push(const dnnl::primitive_desc& description, Arguments arguments) {
     if (!names_.empty()) names_ += '+';
     names_ += description.impl_info_str();
@@ -240,17 +329,19 @@ std::vector<Implementation> bind_onednn(const Case& problem, const std::vector<B
     Sequence sequence(problem, sets[0]);
     try {
       std::invoke(build, sequence);
+      ways.push_back(sequence.bind(sets));
     } catch (const dnnl::error& error) {
       // A type that a primitive does not take can come back as either.
-      if (error.status == dnnl_unimplemented || error.status == dnnl_invalid_arguments) return;
-      throw;
+      if (error.status != dnnl_unimplemented && error.status != dnnl_invalid_arguments) throw;
     }
-    ways.push_back(sequence.bind(sets));
   };
-  const Kind last = operation.steps.back().kind;
-  if (last == Kind::backward) {
+  if (operation.is_product()) {
+    for (const ProductForm& form : product_forms(problem)) {
+      attempt([&](Sequence& sequence) { sequence.add_product(form); });
+    }
+  } else if (operation.has(Kind::backward)) {
     attempt(&Sequence::add_activation_backward);
-  } else if (last == Kind::layernorm_backward || last == Kind::rmsnorm_backward) {
+  } else if (operation.has(Kind::layernorm_backward) || operation.has(Kind::rmsnorm_backward)) {
     attempt(&Sequence::add_norm_backward);
   } else {
     attempt([](Sequence& sequence) { sequence.add_forward(true); });

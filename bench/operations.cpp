@@ -14,6 +14,7 @@ Step activation_step(Algorithm algorithm, Kind kind = Kind::activation) {
 
 std::vector<Operation> list_operations() {
   const Step gelu = activation_step(Algorithm::gelu_tanh);
+  const Step relu = activation_step(Algorithm::relu);
   const Step scale{Kind::scale};
   const Step bias{Kind::bias};
   const Step add{Kind::add};
@@ -27,7 +28,7 @@ std::vector<Operation> list_operations() {
       {"functor_gelu", "chains", {bias, {Kind::functor}}},
       {"postops", "chains", {scale, bias, dropout, gelu, add, quantize}},
       {"postops_no_dropout", "chains", {scale, bias, gelu, add, quantize}},
-      {"bias_relu_add", "chains", {bias, activation_step(Algorithm::relu), add}},
+      {"bias_relu_add", "chains", {bias, relu, add}},
       {"bias_swish_mul", "chains", {bias, activation_step(Algorithm::swish), {Kind::mul}}},
       {"bias_gelu_mx", "chains", {bias, gelu, {Kind::quantize_mx}}},
       {"gelu_backward_dbias", "chains", {{Kind::backward}, {Kind::column_sums}}},
@@ -38,6 +39,13 @@ std::vector<Operation> list_operations() {
       {"rmsnorm_backward", "norms", {{Kind::rmsnorm_backward}}},
       {"skip_layernorm", "norms", {bias, add, layernorm}},
       {"bias_dropout_add_layernorm", "norms", {bias, dropout, add, layernorm}},
+      {"gemm", "products", {}, false, Factors::plain},
+      {"gemm_bias_gelu", "products", {bias, gelu}, false, Factors::plain},
+      {"gemm_layernorm", "products", {bias, relu, add, layernorm}, false, Factors::plain},
+      {"gemm_reduce", "products", {bias, add, {Kind::row_statistics}}, false, Factors::plain},
+      {"gemm_quantized", "products", {scale, bias, relu, quantize}, false, Factors::plain},
+      {"gemm_dx", "products", {}, false, Factors::right_transposed},
+      {"gemm_dw", "products", {}, false, Factors::left_transposed},
       {"small_call", "overhead", {bias, gelu}},
   };
   for (int index = 0; index < algorithm_count; ++index) {
@@ -67,6 +75,7 @@ std::vector<Slot> slots_of(Kind kind) {
     case Kind::with_derivative: return {derivative};
     case Kind::quantize_mx: return {block_scales};
     case Kind::column_sums: return {dbeta};
+    case Kind::row_statistics: return {row_mean, row_mean_square};
     case Kind::layernorm: return {gamma, beta};
     case Kind::rmsnorm: return {gamma};
     case Kind::layernorm_backward: return {other, gamma, mean, variance, dgamma, dbeta};
@@ -83,6 +92,7 @@ bool Operation::has(Kind kind) const {
 
 std::vector<Slot> Operation::slots() const {
   std::vector<Slot> result = {Slot::source, Slot::destination};
+  if (is_product()) result.push_back(Slot::weights);
   for (const Step& step : steps) {
     for (const Slot slot : slots_of(step.kind)) result.push_back(slot);
   }

@@ -14,8 +14,9 @@ namespace epifuse::bench {
 
 /// The tensors that an operation can have.
 enum class Slot : std::uint8_t {
-  source,
-  other,  // a residual, a gate, or the forward pass's input
+  source,   // or a product's left factor
+  weights,  // its right factor
+  other,    // a residual, a gate, or the forward pass's input
   bias,
   scales,
   gamma,
@@ -26,6 +27,8 @@ enum class Slot : std::uint8_t {
   derivative,
   dgamma,
   dbeta,  // also a bias's gradient
+  row_mean,
+  row_mean_square,
   block_scales,
 };
 inline constexpr std::size_t slot_count = static_cast<std::size_t>(Slot::block_scales) + 1;
@@ -45,6 +48,7 @@ enum class Kind : std::uint8_t {
   quantize,
   quantize_mx,
   column_sums,
+  row_statistics,
   layernorm,
   rmsnorm,
   layernorm_backward,
@@ -60,13 +64,19 @@ struct Step {
   double beta = 0;
 };
 
+/// Whether the source is a matrix product, and which factor, if any, is the transpose of a stored matrix.
+enum class Factors : std::uint8_t { none, plain, right_transposed, left_transposed };
+
 struct Operation {
   std::string name;
   std::string group;
   std::vector<Step> steps;
   /// The activation is defined for positive inputs only.
   bool positive = false;
+  Factors factors = Factors::none;
 
+  [[nodiscard]] bool is_product() const { return factors != Factors::none; }
+  [[nodiscard]] bool ends_in_norm() const { return !steps.empty() && is_norm(steps.back().kind); }
   [[nodiscard]] bool has(Kind kind) const;
   [[nodiscard]] std::vector<Slot> slots() const;
   /// Timed by the host's clock, beside an empty Kokkos kernel.
@@ -81,8 +91,11 @@ inline constexpr int output_zero_point = -3;
 inline constexpr double norm_epsilon = 1e-5;
 inline constexpr std::int64_t mx_block_width = 32;
 
-/// Brings an s32 accumulator down to the range of the other inputs.
-constexpr double source_scale(DataType source) { return source == DataType::s32 ? 1.0 / 1024 : 0.5; }
+/// Brings an s32 accumulator, or a product of s8, down to the range of the other inputs.
+constexpr double source_scale(DataType source) {
+  if (source == DataType::s8) return 0x1p-16;
+  return source == DataType::s32 ? 0x1p-10 : 0.5;
+}
 
 const std::vector<Operation>& all_operations();
 

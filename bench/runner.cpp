@@ -7,7 +7,6 @@
 
 #include <epifuse/core/tuner.hpp>
 
-#include "chain.hpp"
 #include "verify.hpp"
 
 namespace epifuse::bench {
@@ -48,15 +47,6 @@ std::string describe_choice(const Bound& bound) {
   return configuration.empty() || configuration == path ? path : path + ":" + configuration;
 }
 
-void require_valid(const Case& problem) {
-  const Operation& operation = *problem.operation;
-  if (problem.type == DataType::s32 && !operation.has(Kind::scale))
-    throw Unsupported("s32 is for postops only");
-  if (operation.has(Kind::quantize_mx) && problem.columns() % mx_block_width != 0) {
-    throw Unsupported("mx needs a width that 32 divides");
-  }
-}
-
 }  // namespace
 
 double Batch::seconds_per_call(int least, std::vector<double> samples) const {
@@ -83,7 +73,7 @@ Launch Runner::bind(const Trial& trial, const Buffers& buffers) {
   if (operation.has(Kind::functor) && machine_.memory() == Memory::device) {
     throw Unsupported("a functor needs a typed chain, which is built for f16 and f32 matrices");
   }
-  return machine_.bind(make_pipeline(operation, buffers), buffers[Slot::destination]);
+  return machine_.bind(operation, buffers);
 }
 
 std::vector<std::string> Runner::candidates(const Trial& trial) {

@@ -81,8 +81,9 @@ struct Product {
     vary(list, shapes, &Case::shape, parse_shape);
     vary(list, types, &Case::type, [](const std::string& word) {
       using enum DataType;
-      return choose<DataType>("dtype", word,
-                              {{"f32", f32}, {"f64", f64}, {"f16", f16}, {"bf16", bf16}, {"s32", s32}});
+      return choose<DataType>(
+          "dtype", word,
+          {{"f32", f32}, {"f64", f64}, {"f16", f16}, {"bf16", bf16}, {"s32", s32}, {"s8", s8}});
     });
     vary(list, layouts, &Case::layout, [](const std::string& word) {
       return choose<Layout>("layout", word, {{"right", Layout::right}, {"left", Layout::left}});
@@ -192,6 +193,10 @@ void complete(Settings& settings, Memory memory) {
     const std::int64_t rows = on_host ? 4096 : 32768;
     if (problem.shape.rank == 0)
       problem.shape = problem.operation->is_small_call() ? Shape{1, 64} : Shape{rows, 768};
+    if (problem.operation->is_product()) {
+      problem.depth = problem.shape[problem.shape.rank - 1];
+      problem.shape = {problem.shape[0], problem.shape[1]};
+    }
   }
   if (settings.variants.empty()) {
     settings.variants = {Variant::automatic};
@@ -205,8 +210,9 @@ void print_usage() {
 
 Lists are separated by commas, and the cases are their cross product.
   --op LIST          ops or groups, below (default: a short suite)
-  --shape LIST       MxN or MxNxK; a row is the last axis (default: 4096x768, or 32768x768 on a GPU)
-  --dtype LIST       f32 | f64 | f16 | bf16, or s32 for the postops' accumulator (default: f32)
+  --shape LIST       MxN or MxNxK; a row is the last axis. A product is M x K times K x N, and K defaults to N
+                     (default: 4096x768, or 32768x768 on a GPU)
+  --dtype LIST       f32 | f64 | f16 | bf16; s32 for postops; s8 for gemm_quantized (default: f32)
   --layout LIST      right | left (default: right)
   --pad LIST         elements added to the leading dimension (default: 0)
   --misalign LIST    elements added to every address (default: 0)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-ITEM_BYTES = {"f16": 2, "bf16": 2, "f32": 4, "s32": 4, "f64": 8}
+ITEM_BYTES = {"f16": 2, "bf16": 2, "s8": 1, "f32": 4, "s32": 4, "f64": 8}
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,17 @@ class Case:
         return f"{self.op}:{self.shape}:{self.dtype}:{self.layout}"
 
     @property
+    def is_product(self) -> bool:
+        return self.op.startswith("gemm")
+
+    @property
     def extents(self) -> list[int]:
-        return [int(extent) for extent in self.shape.split("x")]
+        """Of the result."""
+        return [int(extent) for extent in self.shape.split("x")][: 2 if self.is_product else None]
+
+    @property
+    def depth(self) -> int:
+        return int(self.shape.split("x")[-1]) if self.is_product else 0
 
     def modifier(self, prefix: str) -> int:
         return sum(
@@ -63,8 +72,23 @@ def gpu_table(_large: str) -> Suite:
             "layernorm:1048576x32,16x1048576:f32",
             "layernorm:32768x1001:f16",
             "layernorm:2048x65536:bf16",
+            *gpu_products(_large).cases,
         ]
     )
+
+
+def gpu_products(_large: str) -> Suite:
+    return Suite(
+        [
+            "gemm_layernorm:1048576x64x64:f16,f32,f64",
+            "gemm_layernorm:262144x128x128,131072x256x256,32768x768x768:f16",
+        ]
+    )
+
+
+def cpu_products(_large: str) -> Suite:
+    ops = "gemm_bias_gelu,gemm_layernorm,gemm_reduce"
+    return Suite([f"{ops}:32768x50x13,16384x64x64,8192x128x128,2048x256x256,512x768x768:f32,f64"])
 
 
 def cpu_table(_large: str) -> Suite:
@@ -126,6 +150,8 @@ SUITES: dict[str, Callable[[str], Suite]] = {
     suite.__name__: suite
     for suite in (
         gpu_table,
+        gpu_products,
+        cpu_products,
         cpu_table,
         cpu_transcendental,
         cpu_norms,

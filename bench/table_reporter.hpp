@@ -37,7 +37,7 @@ class TableReporter : public benchmark::BenchmarkReporter {
  private:
   static void print_name(const std::string& name) {
     std::istringstream fields(name);
-    for (const int width : {18, 11, 5, 6, 7}) {
+    for (const int width : {18, 15, 5, 6, 7}) {
       std::string field;
       std::getline(fields, field, '/');
       std::printf("%-*s ", width, field.c_str());

@@ -63,6 +63,23 @@ def rmsnorm_backward(dy: Tensor, x: Tensor, inv_std: Tensor, gamma: Tensor) -> o
     return dx, (dy * standard).sum(tuple(range(x.dim() - 1)))
 
 
+def linear(a: Tensor, w: Tensor, bias: Tensor) -> Tensor:
+    return torch.addmm(bias, a, w)
+
+
+def with_statistics(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    wide = x if x.dtype == torch.float64 else x.float()
+    return x, wide.mean(-1), wide.square().mean(-1)
+
+
+# With the activation in the BLAS's own epilogue: cuBLASLt's on NVIDIA, where its GeLU is the tanh form.
+WITH_EPILOGUE: dict[str, Function] = {
+    "gemm_bias_gelu": lambda a, w, bias: torch._addmm_activation(bias, a, w, use_gelu=True),
+    "gemm_layernorm": lambda a, w, bias, skip, gamma, beta: layernorm(
+        torch._addmm_activation(bias, a, w).add_(skip), gamma, beta
+    ),
+}
+
 # Every backward pass starts from x, as the benchmark's does. For tanh, logistic, sqrt and exp, autograd
 # keeps y instead; epifuse's counterpart of that is backward_from_output.
 OPERATIONS: dict[str, Function] = {
@@ -88,6 +105,17 @@ OPERATIONS: dict[str, Function] = {
     "skip_layernorm": lambda x, bias, skip, gamma, beta: layernorm(x + bias + skip, gamma, beta),
     "bias_dropout_add_layernorm": lambda x, bias, skip, gamma, beta: layernorm(
         dropout(x + bias) + skip, gamma, beta
+    ),
+    "gemm": lambda a, w: a @ w,
+    "gemm_dx": lambda a, w: a @ w,
+    "gemm_dw": lambda a, w: a @ w,
+    "gemm_bias_gelu": lambda a, w, bias: gelu(linear(a, w, bias)),
+    "gemm_layernorm": lambda a, w, bias, skip, gamma, beta: layernorm(
+        linear(a, w, bias).relu_().add_(skip), gamma, beta
+    ),
+    "gemm_reduce": lambda a, w, bias, skip: with_statistics(linear(a, w, bias).add_(skip)),
+    "gemm_quantized": lambda a, w, scales, bias: quantize(
+        torch.addcmul(bias, torch._int_mm(a, w), scales).relu_()
     ),
     "relu": lambda x: x.relu(),
     "relu_backward": lambda dy, x: aten.threshold_backward(dy, x, 0),

@@ -7,17 +7,20 @@ import math
 import statistics
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from suites import Case
 from torch import Tensor
-from torch_ops import OPERATIONS, Function
+from torch_ops import OPERATIONS, WITH_EPILOGUE, Function
 
 TYPES = {"f32": torch.float32, "f64": torch.float64, "f16": torch.float16, "bf16": torch.bfloat16}
 CACHE_MULTIPLE = 4
 MOST_SETS = 2048
 BATCH_SECONDS = 1e-3
+
+# True f32 products, as epifuse's are by default.
+torch.set_float32_matmul_precision("highest")
 
 # Repeats a batch that many times, and returns the seconds that each repeat took.
 Replay = Callable[[int], list[float]]
@@ -37,18 +40,31 @@ def make_matrix(case: Case, dtype: torch.dtype, low: float, high: float, device:
     right = case.layout.startswith("right")
     lines, length = (math.prod(leading), columns) if right else (columns, math.prod(leading))
     flat = torch.empty(lines * (length + pad) + shift, dtype=dtype, device=device)
-    flat = flat.uniform_(low, high) if dtype.is_floating_point else flat.random_(-4096, 4096)
+    flat = flat.uniform_(low, high) if dtype.is_floating_point else flat.random_(int(low), int(high))
     matrix = flat[shift:].view(lines, length + pad)[:, :length]
     if right:
         return matrix.unflatten(0, leading)
     return matrix.unflatten(1, leading[::-1]).permute(*range(len(leading), -1, -1))
 
 
+def make_factor(name: str, case: Case, device: str) -> Tensor:
+    """`a` or `w` of a product. The gradients have one of them as the transpose of a stored matrix."""
+    rows, columns = case.extents
+    extents = (rows, case.depth) if name == "a" else (case.depth, columns)
+    transposed = case.op == ("gemm_dw" if name == "a" else "gemm_dx")
+    stored = replace(case, op="", shape="x".join(map(str, extents[::-1] if transposed else extents)))
+    bound = 128 if case.dtype == "s8" else 4 if name == "a" else 0.125
+    matrix = make_matrix(stored, TYPES.get(case.dtype, torch.int8), -bound, bound, device)
+    return matrix.T if transposed else matrix
+
+
 def make_argument(name: str, case: Case, device: str) -> Tensor:
     real = TYPES.get(case.dtype, torch.float32)
     *leading, columns = case.extents
+    if name in ("a", "w"):
+        return make_factor(name, case, device)
     if name in ("bias", "gamma", "beta", "scales"):
-        bound = 4 / 1024 if name == "scales" and case.dtype == "s32" else 4
+        bound = 4 * {"s32": 2**-10, "s8": 2**-16}.get(case.dtype, 1) if name == "scales" else 4
         return torch.empty(columns, dtype=real, device=device).uniform_(-bound, bound)
     if name in ("mean", "inv_std"):
         # The CPU kernels want statistics of the parameters' type.
@@ -56,8 +72,9 @@ def make_argument(name: str, case: Case, device: str) -> Tensor:
         return torch.empty(*leading, 1, dtype=wide, device=device).uniform_(0.5, 2)
     if name == "one":
         return torch.ones((), dtype=real, device=device)
-    dtype = torch.int32 if name == "acc" and case.dtype == "s32" else real
-    return make_matrix(case, dtype, 0.25 if name == "positive" else -4, 4, device)
+    if name == "acc" and case.dtype == "s32":
+        return make_matrix(case, torch.int32, -4096, 4096, device)
+    return make_matrix(case, real, 0.25 if name == "positive" else -4, 4, device)
 
 
 def make_arguments(case: Case, device: str) -> list[Tensor]:
@@ -144,14 +161,15 @@ def precompile(case: Case, method: Method) -> None:
         compiled(case)(*make_arguments(case, method.device))
 
 
-def measure(case: Case, method: Method, use_compiler: bool) -> float | None:
-    """Microseconds a call, or None if there is no PyTorch form of the op."""
-    if case.op not in OPERATIONS:
+def measure(case: Case, method: Method, peer: str) -> float | None:
+    """Microseconds a call for eager, compile or cublaslt, or None if that peer has no form of the op."""
+    forms = WITH_EPILOGUE if peer == "cublaslt" else OPERATIONS
+    if case.op not in forms:
         return None
     torch.set_num_threads(method.threads)
     try:
         with torch.no_grad():
-            return time_function(compiled(case) if use_compiler else OPERATIONS[case.op], case, method)
+            return time_function(compiled(case) if peer == "compile" else forms[case.op], case, method)
     finally:
         # Each graph has a private pool, which only this returns to the device.
         if method.device == "cuda" and torch.cuda.memory_reserved() > 16 << 30:

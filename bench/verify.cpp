@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <map>
 #include <numeric>
 #include <sstream>
 
@@ -42,13 +43,17 @@ double average_product(const Values& a, const Values& b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), 0.0) / static_cast<double>(a.size());
 }
 
+/// The columns of a product's right factor that have been read so far.
+using Columns = std::map<std::int64_t, Values>;
+
 /// Takes one line through the steps. A row checks the element outputs; a column checks the sums over rows.
 class LineCheck {
  public:
   LineCheck(Machine& machine, const Case& problem, const Buffers& buffers, const Line& line)
-      : machine_(machine), problem_(problem), buffers_(buffers), line_(line), values_(read(Slot::source)) {}
+      : machine_(machine), problem_(problem), buffers_(buffers), line_(line) {}
 
-  void run() {
+  void run(Columns& weights) {
+    values_ = problem_.operation->is_product() ? multiply(weights) : read(Slot::source);
     for (const Step& step : problem_.operation->steps) apply(step);
     if (!line_.down) expect(Slot::destination, values_);
   }
@@ -73,6 +78,21 @@ class LineCheck {
   }
 
   [[nodiscard]] Values read(Slot slot) const { return read(slot, line_); }
+
+  Values multiply(Columns& weights) {
+    const Values row = read(Slot::source, {line_.row, 0, problem_.depth});
+    Values products;
+    for (std::int64_t column = line_.column; column < line_.column + line_.count; ++column) {
+      Values& factor = weights[column];
+      if (factor.empty()) factor = read(Slot::weights, {0, column, problem_.depth, true});
+      products.push_back(std::inner_product(row.begin(), row.end(), factor.begin(), 0.0));
+      if (problem_.type == DataType::s8) continue;
+      const auto size = [](double a, double b) { return std::abs(a * b); };
+      magnitude_ = std::max(
+          magnitude_, std::inner_product(row.begin(), row.end(), factor.begin(), 0.0, std::plus{}, size));
+    }
+    return products;
+  }
 
   template <class Function>
   void transform(const Function& function) {
@@ -106,6 +126,10 @@ class LineCheck {
         break;
       case Kind::quantize_mx: scale_blocks(); break;
       case Kind::column_sums: expect_sum(Slot::dbeta, values_); break;
+      case Kind::row_statistics:
+        expect(Slot::row_mean, {average(values_)});
+        expect(Slot::row_mean_square, {average_product(values_, values_)});
+        break;
       case Kind::layernorm:
       case Kind::rmsnorm: normalize(step.kind == Kind::layernorm); break;
       case Kind::layernorm_backward:
@@ -140,6 +164,7 @@ class LineCheck {
   void normalize(bool centred) {
     if (centred) transform([mean = average(values_)](double v) { return v - mean; });
     const double deviation = std::sqrt(average_product(values_, values_) + norm_epsilon);
+    magnitude_ *= 4 / deviation;
     combine(read(Slot::gamma), [&](double v, double gamma) { return v / deviation * gamma; });
     if (centred) combine(read(Slot::beta), std::plus{});
   }
@@ -171,12 +196,13 @@ class LineCheck {
   }
 
   void expect(Slot slot, const Values& expected) const {
-    const Values found = read(slot);
+    const Values found = read(slot, {line_.row, line_.column, std::ssize(expected)});
     for (std::size_t i = 0; i < found.size(); ++i) {
       if (!(std::abs(found[i] - expected[i]) <=
             tolerance(buffers_[slot].type, expected[i]) + rounding(magnitude_))) {
-        fail(slot == Slot::destination ? "the result" : "the derivative", static_cast<std::int64_t>(i),
-             found[i], expected[i]);
+        const char* second = slot == Slot::derivative ? "the derivative" : "a row's statistic";
+        fail(slot == Slot::destination ? "the result" : second, static_cast<std::int64_t>(i), found[i],
+             expected[i]);
       }
     }
   }
@@ -224,11 +250,15 @@ std::int64_t line_budget(std::int64_t length) { return std::clamp<std::int64_t>(
 }  // namespace
 
 void verify(Machine& machine, const Case& problem, const Buffers& buffers) {
-  const auto check = [&](const Line& line) { LineCheck(machine, problem, buffers, line).run(); };
+  Columns weights;
+  const auto check = [&](const Line& line) { LineCheck(machine, problem, buffers, line).run(weights); };
   const std::int64_t columns = problem.columns();
-  const std::int64_t width =
-      is_norm(problem.operation->steps.back().kind) ? columns : std::min<std::int64_t>(columns, 1024);
-  for (const std::int64_t row : positions(problem.rows(), line_budget(width))) {
+  const bool whole_rows = problem.operation->ends_in_norm() || problem.operation->has(Kind::row_statistics);
+  // Each element of a product costs a column of its right factor.
+  const std::int64_t part =
+      problem.depth == 0 ? 1024 : std::clamp<std::int64_t>(65536 / problem.depth, 2, 1024);
+  const std::int64_t width = whole_rows ? columns : std::min(columns, part);
+  for (const std::int64_t row : positions(problem.rows(), line_budget(std::max(width, problem.depth)))) {
     check({row, 0, width});
     if (width < columns) check({row, columns - width, width});
   }
