@@ -67,8 +67,10 @@ class Translation {
       add({.kind = from_output ? Kind::backward_from_output : Kind::backward,
            .tensor = input(from_output ? "dst" : "src"),
            .function = function_of(parameters_)});
-    } else if (op_ == "epilogue") {
+    } else if (op_ == "epilogue" || op_ == "matmul") {
       epilogue();
+    } else if (op_ == "gemm_layernorm" || op_ == "gemm_reduce") {
+      layer();
     } else if (op_ == "dropout" || op_ == "dropout_mask") {
       ends("src", "dst");
       if (has(parameters_, "count"))
@@ -162,7 +164,8 @@ class Translation {
   }
 
   void epilogue() {
-    ends("acc", "dst");
+    ends(op_ == "matmul" ? "src" : "acc", "dst");
+    scenario.factor = input("weights");
     if (has_input("weight_scale")) {
       add({.kind = Kind::scale, .tensor = input("weight_scale"), .scale = scalar("src_scale", 1)});
     } else if (has_input("src_scale")) {
@@ -192,6 +195,24 @@ class Translation {
         .epsilon = real(parameters_, "epsilon", op_ == "normalize" ? 1e-4 : 1e-5),
         .axis = static_cast<int>(real(parameters_, "axis", -1)),
         .global_statistics = has(parameters_, "global_stats") && parameters_.at("global_stats").get<bool>()};
+  }
+
+  std::optional<Function> optional_function(const char* key) const {
+    return has(parameters_, key) ? std::optional(function_of(parameters_.at(key))) : std::nullopt;
+  }
+
+  void layer() {
+    ends("a", "dst");
+    scenario.factor = input("b");
+    add({Kind::bias, input("bias")});
+    if (const auto function = optional_function("activation")) add(activation_step(*function));
+    if (has_input("add")) add({Kind::binary, input("add"), optional_function("add_activation")});
+    if (op_ == "gemm_reduce") {
+      add({.kind = Kind::row_statistics, .mean = output("mean"), .mean_square = output("mean_square")});
+    } else {
+      add(norm_step(Kind::layernorm));
+    }
+    if (const auto function = optional_function("output_activation")) add(activation_step(*function));
   }
 
   void norm() {
@@ -238,7 +259,6 @@ std::string run_case(const Json& entry) {
 struct Tally {
   int passed = 0;
   int failed = 0;
-  int skipped = 0;
 
   void fail(const std::string& what, const std::string& report) {
     std::cout << "FAILED " << what << ": " << report << '\n' << std::flush;
@@ -252,11 +272,6 @@ void run_file(const std::string& path, Tally& tally) {
   const Json cases = Json::parse(file);
   if (!cases.is_array()) throw std::runtime_error("the file is not an array of cases");
   for (const Json& entry : cases) {
-    const std::string op = entry.at("params").at("op");
-    if (op == "matmul" || op.starts_with("gemm_")) {
-      ++tally.skipped;
-      continue;
-    }
     std::string report;
     try {
       report = run_case(entry);
@@ -288,6 +303,6 @@ int main(int argc, char** argv) {
       tally.fail(argv[i], error.what());
     }
   }
-  std::cout << tally.passed << " passed, " << tally.failed << " failed, " << tally.skipped << " skipped\n";
+  std::cout << tally.passed << " passed, " << tally.failed << " failed\n";
   return tally.failed == 0 ? 0 : 1;
 }

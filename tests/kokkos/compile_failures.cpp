@@ -13,6 +13,8 @@ void misuse([[maybe_unused]] const ef::DefaultSpace& space, [[maybe_unused]] con
   ef::activate(space, ef::relu(), View<short*>(), x);
 #elif defined(MISSING_DERIVATIVE)
   ef::activate_backward(space, ef::round(), x, x, x);
+#elif defined(MIXED_FACTORS)
+  ef::matmul(View<float**>(), View<ef::Half**>());
 #elif defined(UNREACHABLE_MEMORY)
   ef::activate(space, ef::relu(), Kokkos::View<float*, Kokkos::HostSpace>(), x);
 #endif

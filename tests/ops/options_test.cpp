@@ -3,11 +3,13 @@
 #include <filesystem>
 #include <fstream>
 #include <random>
+#include <set>
 
 #include <epifuse/core/tuner.hpp>
 
 #include "support/checks.hpp"
 #include "support/norms.hpp"
+#include "support/products.hpp"
 
 namespace epifuse::test {
 namespace {
@@ -18,8 +20,12 @@ using enum DataType;
 std::vector<Scenario> scratch_scenarios() {
   Scenario columns = norm_backward_scenario(Kind::layernorm, f32, 3001, 40);
   columns.lay_out(column_major);
-  return {norm_backward_scenario(Kind::layernorm, f16, 700, 136), columns,
-          norm_scenario(Kind::layernorm, f64, 2, 100003)};
+  return {norm_backward_scenario(Kind::layernorm, f16, 700, 136),
+          columns,
+          norm_scenario(Kind::layernorm, f64, 2, 100003),
+          layer_scenario(f16, 200, 300, 40),
+          after_product(norm_backward_scenario(Kind::layernorm, f32, 700, 64), 24),
+          product_scenario(f64, 13, 50, 5003)};
 }
 
 Scenario fast_gelu_in_place(const Shape& shape, const Values& values) {
@@ -62,14 +68,12 @@ TEST_CASE("a configuration that does not exist is refused") {
 
 TEST_CASE("a workspace of the stated size is enough, whatever it holds, and a smaller one is refused") {
   constexpr std::size_t guard = 4096;
-  for (Target target : targets()) {
-    std::size_t largest = 0;
-    for (const Scenario& s : scratch_scenarios()) {
-      const Trial trial(s);
-      target.options.workspace = nullptr;
+  std::set<std::string> with_scratch;
+  for (const Scenario& s : scratch_scenarios()) {
+    const Trial trial(s);
+    for (Target target : trial.variants()) {
       const Outcome own = checked_run(trial, target);
       const std::size_t bytes = explain(target, trial.prepare(target)).workspace_bytes;
-      largest = std::max(largest, bytes);
       Workspace workspace = make_workspace(target, bytes + guard);
       Image content(bytes + guard, 0xff);
       upload(target, workspace.data, content.data(), content.size());
@@ -79,11 +83,13 @@ TEST_CASE("a workspace of the stated size is enough, whatever it holds, and a sm
       download(target, content.data(), workspace.data, content.size());
       CHECK_MESSAGE(std::count(content.end() - guard, content.end(), 0xff) == guard, trial.context(target));
       if (bytes == 0) continue;
+      with_scratch.insert(target.name);
       --workspace.bytes;
       check_refused(trial, target, trial.prepare(target), {"orkspace", std::to_string(bytes)});
     }
-    CHECK_MESSAGE(largest > 0, "no call here needs scratch on ", target.name);
   }
+  for (const Target& target : targets())
+    CHECK_MESSAGE(with_scratch.contains(target.name), "no call here needs scratch on ", target.name);
 }
 
 TEST_CASE("the first, tuning call runs once on the caller's data, even in place") {
@@ -125,6 +131,18 @@ TEST_CASE("tuning changes no bit, and a GPU remembers its winner") {
   }
 }
 
+TEST_CASE("a tuner changes no bit of a product, even in place on the residual") {
+  for (const int width : {64, 300}) {
+    const Trial trial(in_place_on_residual(layer_scenario(f32, 300, width, 64)));
+    for (const Target& plain : targets()) {
+      Tuner tuner;
+      const Image untuned = checked_run(trial, plain).image;
+      for (int call = 0; call < 2; ++call)
+        CHECK_MESSAGE((checked_run(trial, tuned(plain, tuner)).image == untuned), trial.context(plain));
+    }
+  }
+}
+
 TEST_CASE("an empty call is not tuned") {
   for (const Target& target : targets()) {
     Tuner tuner;
@@ -151,6 +169,7 @@ TEST_CASE("a tuned call and a call with scratch leave nothing that outlives Kokk
   for (const Target& target : targets()) {
     check(fast_gelu_in_place({64, 64}, {1, 2, -3}), {tuned(target, tuner)});
     check(scratch_scenarios().front(), {target});
+    check(layer_scenario(f32, 40, 300, 24), {target});
   }
 }
 

@@ -15,21 +15,6 @@ std::uint64_t setting(const char* variable, std::uint64_t otherwise) {
   return value != nullptr ? std::stoull(value) : otherwise;
 }
 
-/// How many expected elements there are, and how many of them are held to a narrow range of finite numbers.
-struct Tightness {
-  double elements = 0;
-  double tight = 0;
-
-  void count(const reference::Expectation& expectation) {
-    for (const auto& [id, ranges] : expectation) {
-      for (const auto [lowest, highest] : ranges) {
-        ++elements;
-        if (std::isfinite(lowest) && highest - lowest <= 1e-3 * (std::abs(lowest) + 0.1)) ++tight;
-      }
-    }
-  }
-};
-
 void check_random_calls(Scenario (*draw)(std::uint64_t)) {
   const std::uint64_t first = setting("EPIFUSE_TEST_SEED", 1);
   const std::uint64_t cases = setting("EPIFUSE_TEST_CASES", 1000);
@@ -46,13 +31,16 @@ void check_random_calls(Scenario (*draw)(std::uint64_t)) {
     if (!report.empty() && ++failed <= most_reports) FAIL_CHECK("seed " << seed << ": " << report);
   }
   CHECK(failed == 0);
-  // A reference that gave up, or chains that ended in NaN, would pass anything.
   if (cases >= 100) CHECK(tightness.tight / tightness.elements > 0.85);
 }
 
 TEST_CASE("random chains agree with the reference") { check_random_calls(draw_any_scenario); }
 
 TEST_CASE("random common chains agree with the reference") { check_random_calls(draw_common_scenario); }
+
+TEST_CASE("random chains after a product agree with the reference") {
+  check_random_calls(draw_product_scenario);
+}
 
 }  // namespace
 }  // namespace epifuse::test

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <iostream>
 #include <string_view>
@@ -6,6 +7,7 @@
 #include "support/checks.hpp"
 #include "support/draw.hpp"
 #include "support/norms.hpp"
+#include "support/products.hpp"
 
 namespace epifuse::test {
 namespace {
@@ -32,29 +34,13 @@ TEST_CASE("bits repeat, and on a GPU are the same for every candidate") {
   }
 }
 
-/// The same call on `count` rows, which start at row `first` of the original and go round it.
-Scenario with_rows(Scenario s, std::int64_t first, std::int64_t count) {
-  const std::int64_t rows = s.shape()[0];
-  const Step& step = s.steps.back();
-  for (Id id = 0; id < std::ssize(s.arrays); ++id) {
-    Array& array = s.arrays[id];
-    if (array.shape.rank < 2 && id != step.mean && id != step.inv_std) continue;
-    const std::int64_t length = array.shape.size() / rows;
-    Values values(count * length);
-    for (std::int64_t i = 0; i < count * length; ++i)
-      values[i] = array.values[(first * length + i) % (rows * length)];
-    array.shape[0] = count;
-    array.values = std::move(values);
-  }
-  return s;
-}
-
 void check_reproducible(const Scenario& s) {
-  const std::int64_t width = s.shape()[1];
-  const std::pair<std::int64_t, Layout> variants[] = {{1, {.offset = 1}},
-                                                      {5, {.padding = 3}},
-                                                      {7, column_major},
-                                                      {std::max<std::int64_t>(30000 / width, 2), row_major}};
+  const std::int64_t longest = std::max(s.shape()[1], s.arrays[s.source].shape[1]);
+  const std::pair<std::int64_t, Layout> variants[] = {
+      {1, {.offset = 1}},
+      {5, {.padding = 3}},
+      {7, column_major},
+      {std::max<std::int64_t>(30000 / longest, 2), row_major}};
   const Trial trial(s);
   for (Target target : targets()) {
     target.options.reproducible = true;
@@ -63,8 +49,11 @@ void check_reproducible(const Scenario& s) {
     for (const auto& [count, layout] : variants) {
       Scenario moved = with_rows(s, 2, count);
       moved.lay_out(layout);
-      check(moved, {{s.destination, within(with_rows(result, 2, count).arrays[s.destination].values)}},
-            {target});
+      const Trial part(std::move(moved));
+      const std::string report =
+          mismatch(part.scenario(), s.destination, part.values(checked_run(part, target), s.destination),
+                   within(with_rows(result, 2, count).arrays[s.destination].values));
+      check_no_failure(report.empty() ? "" : report + '\n' + part.context(target));
     }
   }
 }
@@ -83,6 +72,29 @@ TEST_CASE("with reproducible, a row's bits depend on nothing but the row") {
                       {Kind::bias, add_random(elements, type, {width})},
                       activation_step({Algorithm::gelu_tanh})};
     check_reproducible(elements);
+  }
+}
+
+TEST_CASE("with reproducible, a product's row has the same bits however the rows are split") {
+  for (const DataType type : float_types) {
+    for (const auto& [n, k] : {std::pair{50, 13}, {128, 128}, {300, 70}, {24, 2500}}) {
+      Scenario s = layer_scenario(type, 3, n, k);
+      // Sums that are rounded, and an output that shows their last bits.
+      for (const Id id : {s.source, s.factor})
+        s.arrays[id].values = s.arrays[add_random(s, type, s.arrays[id].shape)].values;
+      if (type != f64) s.arrays[s.destination].type = f32;
+      check_reproducible(s);
+    }
+  }
+}
+
+TEST_CASE("a product's bits repeat, in each way of multiplying") {
+  for (std::uint64_t seed = 0; seed < 60; ++seed) {
+    const Trial trial(draw_product_scenario(seed));
+    for (const Target& target : trial.variants()) {
+      const Image first = checked_run(trial, target).image;
+      check_no_failure(trial.run(target).image == first ? "" : "the bits changed\n" + trial.context(target));
+    }
   }
 }
 
@@ -107,6 +119,18 @@ TEST_CASE("calls large enough to be shared among threads print their digests" * 
         print_digests(s);
       }
     }
+  }
+}
+
+TEST_CASE("products print their digests" * doctest::skip()) {
+  Scenario layer = layer_scenario(f32, 5003, 50, 13);
+  layer.steps.push_back({Kind::column_sums, layer.add(f32, {50})});
+  print_digests(layer);
+  for (const auto& [m, n, k] : {std::array{200, 300, 270}, {13, 50, 30011}}) {
+    Scenario s = random_scenario(f32, {m, k});
+    s.factor = add_random(s, f32, {k, n});
+    s.destination = s.add(f32, {m, n});
+    print_digests(s);
   }
 }
 

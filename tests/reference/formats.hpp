@@ -5,6 +5,10 @@
 
 namespace epifuse::reference {
 
+constexpr bool is_integer(DataType type) {
+  return type == DataType::s8 || type == DataType::u8 || type == DataType::s32;
+}
+
 /// What a store of `value` leaves in that type. An f32 pipeline limits s32 further; that is the caller's job.
 double round_to(DataType type, double value);
 

@@ -5,6 +5,7 @@
 #include "reference/bounded.hpp"
 #include "reference/formats.hpp"
 #include "reference/philox.hpp"
+#include "reference/product.hpp"
 
 namespace epifuse::reference {
 namespace {
@@ -35,6 +36,11 @@ double total(const Expression& terms) {
 }
 
 bool is_wide(const test::Scenario& scenario) {
+  // An integer product that is only stored, as s32, is exact.
+  if (scenario.factor != absent && scenario.steps.empty() &&
+      is_integer(scenario.arrays[scenario.factor].type) &&
+      scenario.arrays[scenario.destination].type == DataType::s32)
+    return true;
   const auto wide_scalars = [](const Step& step) { return step.scalars == DataType::f64; };
   const auto wide_array = [](const test::Array& array) { return array.type == DataType::f64; };
   return std::ranges::any_of(scenario.arrays, wide_array) ||
@@ -43,12 +49,12 @@ bool is_wide(const test::Scenario& scenario) {
 
 class Evaluator {
  public:
-  explicit Evaluator(const test::Scenario& scenario)
+  Evaluator(const test::Scenario& scenario, bool tf32)
       : scenario_(scenario),
         shape_(scenario.shape()),
         size_(shape_.size()),
         math_(is_wide(scenario)),
-        v_(load(scenario.source)) {}
+        v_(scenario.factor == absent ? load(scenario.source) : multiply(scenario, tf32, math_)) {}
 
   Expectation run() {
     for (const Step& step : scenario_.steps) apply(step);
@@ -64,14 +70,9 @@ class Evaluator {
   /// The array broadcast to the source's shape.
   Field load(Id id) const {
     const test::Array& array = scenario_.arrays[id];
-    const Shape own = test::strides_of(array.shape, test::row_major);
-    Shape strides = shape_;
-    for (int axis = 0, i = array.shape.rank - shape_.rank; axis < shape_.rank; ++axis, ++i) {
-      strides[axis] = i >= 0 && array.shape[i] != 1 ? own[i] : 0;
-    }
     Field field;
     field.reserve(size_);
-    for (const std::int64_t offset : test::offsets_of(shape_, strides))
+    for (const std::int64_t offset : test::broadcast_indices(array.shape, shape_))
       field.push_back(math_.held(array.values[offset]));
     return field;
   }
@@ -366,6 +367,6 @@ class Evaluator {
 
 }  // namespace
 
-Expectation evaluate(const test::Scenario& scenario) { return Evaluator(scenario).run(); }
+Expectation evaluate(const test::Scenario& scenario, bool tf32) { return Evaluator(scenario, tf32).run(); }
 
 }  // namespace epifuse::reference

@@ -24,7 +24,7 @@ struct Range {
 /// For each output, its elements in row-major order.
 using Expectation = std::map<test::Id, std::vector<Range>>;
 
-/// The scenario must be a valid call that uses all of its arrays.
-Expectation evaluate(const test::Scenario& scenario);
+/// The scenario must be a valid call that uses all of its arrays. `tf32` is as in Options.
+Expectation evaluate(const test::Scenario& scenario, bool tf32 = false);
 
 }  // namespace epifuse::reference

@@ -25,6 +25,15 @@ void check(const Scenario& scenario, const reference::Expectation& expectation,
   check_no_failure(failures(Trial(scenario), expectation, on));
 }
 
+void check_tightly(const Scenario& scenario) {
+  const reference::Expectation expectation = reference::evaluate(scenario);
+  Tightness tightness;
+  tightness.count(expectation);
+  check_no_failure(
+      tightness.tight >= tightness.elements / 2 ? "" : "the reference is too loose\n" + describe(scenario));
+  check(scenario, expectation);
+}
+
 void check_result(const Scenario& scenario, const Values& wanted, double relative) {
   const Array& destination = scenario.arrays[scenario.destination];
   Values values(destination.values.size());

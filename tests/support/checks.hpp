@@ -22,6 +22,9 @@ void check(const Scenario& scenario, const std::vector<Target>& on = targets());
 void check(const Scenario& scenario, const reference::Expectation& expectation,
            const std::vector<Target>& on = targets());
 
+/// As `check`, where the reference must also hold most elements to a narrow range.
+void check_tightly(const Scenario& scenario);
+
 /// The destination holds `wanted`, repeated to fill it and rounded to its type, to a relative tolerance.
 void check_result(const Scenario& scenario, const Values& wanted, double relative = 0);
 

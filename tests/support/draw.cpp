@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "support/products.hpp"
 #include "support/random.hpp"
 
 namespace epifuse::test {
@@ -13,13 +14,14 @@ using enum DataType;
 
 class Drawer {
  public:
-  Drawer(std::uint64_t seed, bool common)
+  Drawer(std::uint64_t seed, bool common, bool product = false)
       : random_(seed),
         type_(random_.pick({f32, f32, f16, bf16, f64})),
         mixed_(!common && random_.chance(0.5)),
         irregular_(random_.pick({0.0, 0.0, 0.15, 0.7})),
         column_major_(random_.chance(0.3)),
-        special_(random_.chance(0.12)) {}
+        special_(random_.chance(0.12)),
+        product_(product) {}
 
   Scenario any() {
     const bool has_row_stage = random_.chance(0.45);
@@ -94,6 +96,7 @@ class Drawer {
 
   void begin(std::int64_t most, bool mx) {
     shape_.rank = random_.pick({1, 2, 2, 2, 2, 2, 3, 3, 4, 5, 6});
+    if (product_) shape_.rank = std::max(shape_.rank, 2);
     if (mx) most /= 32;
     const int start = random_.chance(0.6) ? shape_.rank - 1 : random_.between(0, shape_.rank - 1);
     for (int i = 0; i < shape_.rank; ++i) {
@@ -105,7 +108,33 @@ class Drawer {
     }
     if (mx) shape_[shape_.rank - 1] *= 32;
     row_axis_ = random_.chance(0.6) ? shape_.rank - 1 : random_.between(0, shape_.rank - 1);
+    if (product_) return factors();
     scenario_.source = full_input();
+  }
+
+  void factors() {
+    const int rank = shape_.rank;
+    const std::int64_t k = extent(std::clamp<std::int64_t>(500000 / (shape_.size() + 1), 1, 5000));
+    Shape a = shape_;
+    Shape b = shape_;
+    a[rank - 1] = b[rank - 2] = k;
+    const bool one_b = random_.chance(0.4);
+    for (int axis = 0; axis < rank - 2; ++axis) {
+      if (one_b || random_.chance(0.4)) (one_b || random_.chance(0.5) ? b : a)[axis] = 1;
+    }
+    Shape& shorter = one_b || random_.chance(0.5) ? b : a;
+    while (shorter.rank > 2 && shorter[0] == 1 && random_.chance(0.7))
+      shorter = slice(shorter, 1, shorter.rank);
+    const bool integers = mixed_ && random_.chance(0.3);
+    const bool coarse = k > 100 || random_.chance(0.3);
+    for (const bool second : {false, true}) {
+      const Shape& shape = second ? b : a;
+      const DataType type = integers ? random_.pick({s8, u8}) : type_;
+      const Values values = factor_values(random_, shape.size(), second ? k : 1, coarse);
+      const Id id = integers ? input(shape, type) : spoil(scenario_.add(type, shape, values, layout()));
+      if (random_.chance(0.25)) scenario_.arrays[id].layout.column_major = !column_major_;
+      (second ? scenario_.factor : scenario_.source) = id;
+    }
   }
 
   Layout layout() {
@@ -136,8 +165,10 @@ class Drawer {
     return scenario_.add(type, shape, values, layout());
   }
 
-  Id input(const Shape& shape, DataType type) {
-    const Id id = array(shape, type, type == u8 ? 0 : -3, 3);
+  Id input(const Shape& shape, DataType type) { return spoil(array(shape, type, type == u8 ? 0 : -3, 3)); }
+
+  Id spoil(Id id) {
+    const DataType type = scenario_.arrays[id].type;
     Values& values = scenario_.arrays[id].values;
     const bool is_float = type == f32 || type == f64 || type == f16 || type == bf16;
     for (int i = 0; special_ && is_float && values.size() > 8 && i < 2; ++i) {
@@ -364,6 +395,7 @@ class Drawer {
   bool column_major_;
   /// Whether inputs hold zeros, infinities and NaN.
   bool special_;
+  bool product_;
   bool long_ = false;
   bool column_sums_ = true;
   bool reads_destination_ = false;
@@ -378,5 +410,9 @@ class Drawer {
 
 Scenario draw_any_scenario(std::uint64_t seed) { return Drawer(seed, false).any(); }
 Scenario draw_common_scenario(std::uint64_t seed) { return Drawer(seed, true).common(); }
+
+Scenario draw_product_scenario(std::uint64_t seed) {
+  return seed % 3 == 0 ? Drawer(seed, true, true).common() : Drawer(seed, false, true).any();
+}
 
 }  // namespace epifuse::test

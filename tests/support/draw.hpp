@@ -14,4 +14,7 @@ Scenario draw_any_scenario(std::uint64_t seed);
 /// type.
 Scenario draw_common_scenario(std::uint64_t seed);
 
+/// A chain of either kind, whose source is a product.
+Scenario draw_product_scenario(std::uint64_t seed);
+
 }  // namespace epifuse::test

@@ -67,6 +67,21 @@ void Scenario::lay_out(const Layout& layout) {
   for (Array& array : arrays) array.layout = layout;
 }
 
+Shape Scenario::shape() const {
+  const Shape& a = arrays[source].shape;
+  if (factor == absent) return a;
+  const Shape& b = arrays[factor].shape;
+  Shape product = a.rank >= b.rank ? a : b;
+  const Shape& other = a.rank >= b.rank ? b : a;
+  for (int from_end = 3; from_end <= other.rank; ++from_end) {
+    if (product[product.rank - from_end] == 1)
+      product[product.rank - from_end] = other[other.rank - from_end];
+  }
+  product[product.rank - 2] = a[a.rank - 2];
+  product[product.rank - 1] = b[b.rank - 1];
+  return product;
+}
+
 std::vector<Id> Scenario::outputs() const {
   std::vector<Id> ids = {destination};
   for (const Step& step : steps) {
@@ -93,6 +108,27 @@ Scenario make_scenario(DataType type, const Shape& shape, const Values& values, 
   scenario.source = scenario.add(type, shape, values);
   scenario.steps = std::move(steps);
   scenario.destination = scenario.add(type, shape);
+  return scenario;
+}
+
+Scenario with_rows(Scenario scenario, std::int64_t first, std::int64_t count) {
+  const std::int64_t rows = scenario.shape()[0];
+  for (Id id = 0; id < std::ssize(scenario.arrays); ++id) {
+    Array& array = scenario.arrays[id];
+    const bool statistic = std::ranges::any_of(scenario.steps, [&](const Step& step) {
+      return id == step.mean || id == step.variance || id == step.inv_std || id == step.mean_square;
+    });
+    if (id == scenario.factor || (array.shape.rank < 2 && !statistic) || array.shape[0] != rows) continue;
+    const std::int64_t length = array.shape.size() / rows;
+    Values values;
+    values.reserve(count * length);
+    for (std::int64_t i = 0; i < count; ++i) {
+      const auto row = array.values.begin() + (first + i) % rows * length;
+      values.insert(values.end(), row, row + length);
+    }
+    array.shape[0] = count;
+    array.values = std::move(values);
+  }
   return scenario;
 }
 
@@ -125,6 +161,15 @@ std::vector<std::int64_t> offsets_of(const Shape& shape, const Shape& strides) {
   return offsets;
 }
 
+std::vector<std::int64_t> broadcast_indices(const Shape& own, const Shape& shape) {
+  const Shape dense = strides_of(own, row_major);
+  Shape strides = shape;
+  for (int axis = 0, i = own.rank - shape.rank; axis < shape.rank; ++axis, ++i) {
+    strides[axis] = i >= 0 && own[i] != 1 ? dense[i] : 0;
+  }
+  return offsets_of(shape, strides);
+}
+
 std::string text(double value) {
   char buffer[32];
   return {buffer, std::to_chars(buffer, buffer + sizeof(buffer), value).ptr};
@@ -133,6 +178,7 @@ std::string text(double value) {
 std::string describe(const Scenario& scenario) {
   std::ostringstream out;
   out << "  #" << scenario.source;
+  if (scenario.factor != absent) out << " times #" << scenario.factor;
   for (const Step& step : scenario.steps) describe(step, out << " | ");
   out << " -> " << (scenario.destination == absent ? "none" : "#" + std::to_string(scenario.destination));
   for (std::size_t id = 0; id < scenario.arrays.size(); ++id) {

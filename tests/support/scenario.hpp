@@ -101,6 +101,8 @@ inline constexpr double unwritten = 96;
 struct Scenario {
   std::vector<Array> arrays;
   Id source = absent;
+  /// With one, the pipeline starts with matmul(source, factor).
+  Id factor = absent;
   std::vector<Step> steps;
   Id destination = absent;
 
@@ -109,13 +111,17 @@ struct Scenario {
   /// Sets every array's layout.
   void lay_out(const Layout& layout);
 
-  const Shape& shape() const { return arrays[source].shape; }
+  /// Of the values that the steps work on.
+  Shape shape() const;
   /// The arrays that the call may write.
   std::vector<Id> outputs() const;
 };
 
 /// The steps, from a source of these values to a destination of the same type and shape.
 Scenario make_scenario(DataType type, const Shape& shape, const Values& values, std::vector<Step> steps = {});
+
+/// The same call on `count` rows of a matrix, which start at row `first` of the original and go round it.
+Scenario with_rows(Scenario scenario, std::int64_t first, std::int64_t count);
 
 /// The extents of axes [first, last).
 Shape slice(const Shape& shape, int first, int last);
@@ -124,6 +130,9 @@ Shape strides_of(const Shape& shape, const Layout& layout);
 
 /// For each element of `shape` in row-major order, the sum of its coordinates times the strides.
 std::vector<std::int64_t> offsets_of(const Shape& shape, const Shape& strides);
+
+/// For each element of `shape`, the row-major index of the element of `own` that broadcasts to it.
+std::vector<std::int64_t> broadcast_indices(const Shape& own, const Shape& shape);
 
 /// The shortest text that reads back as the same number.
 std::string text(double value);

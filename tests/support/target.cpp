@@ -1,5 +1,6 @@
 #include "support/target.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 #include <stdexcept>
 
@@ -25,13 +26,17 @@ auto bytes_at(const void* address, std::size_t bytes) {
       static_cast<char*>(const_cast<void*>(address)), bytes);
 }
 
+const std::vector<std::string>& instruction_sets() {
+  static float value = 0;
+  static const Tensor tensor = Tensor::row_major(&value, DataType::f32, {1});
+  static const auto names = explain({"", false, {.path = Path::fast}}, {tensor, {}, tensor}).candidates;
+  return names;
+}
+
 std::vector<Target> find_targets() {
   std::vector<Target> found = {{"host/kokkos", false, {.path = Path::kokkos}}};
-  float value = 0;
-  const Tensor tensor = Tensor::row_major(&value, DataType::f32, {1});
-  const Target fast{"host/fast", false, {.path = Path::fast}};
-  for (const std::string& name : explain(fast, {tensor, {}, tensor}).candidates) {
-    found.push_back({"host/fast/" + name, false, fast.options, name});
+  for (const std::string& name : instruction_sets()) {
+    found.push_back({"host/fast/" + name, false, {.path = Path::fast}, name});
   }
   if (detail::is_gpu_space<DefaultSpace>) {
     for (const bool specialize : {true, false}) {
@@ -61,6 +66,10 @@ const std::vector<Target>& targets() {
   return all;
 }
 
+bool is_instruction_set(const std::string& configuration) {
+  return std::ranges::count(instruction_sets(), configuration) > 0;
+}
+
 Workspace make_workspace(const Target& target, std::size_t bytes) {
   return on_space(target, [&](const auto& space) { return epifuse::make_workspace(space, bytes); });
 }
@@ -87,14 +96,17 @@ void download(const Target& target, void* to, const void* from, std::size_t byte
 
 void run(const Target& target, const Arguments& arguments) {
   on_space(target, [&](const auto& space) {
-    epifuse::run(space, arguments.source | arguments.chain, arguments.destination, target.all_options());
+    arguments.with_pipeline([&](const auto& pipeline) {
+      epifuse::run(space, pipeline, arguments.destination, target.all_options());
+    });
   });
 }
 
 Route explain(const Target& target, const Arguments& arguments) {
   return on_space(target, [&](const auto& space) {
-    return epifuse::explain(space, arguments.source | arguments.chain, arguments.destination,
-                            target.all_options());
+    return arguments.with_pipeline([&](const auto& pipeline) {
+      return epifuse::explain(space, pipeline, arguments.destination, target.all_options());
+    });
   });
 }
 

@@ -38,6 +38,9 @@ class Runtime {
 /// without specialised kernels. EPIFUSE_TEST_TARGETS keeps those whose name contains its value.
 const std::vector<Target>& targets();
 
+/// Whether the configuration is one of the CPU's instruction sets, each of which is a target.
+bool is_instruction_set(const std::string& configuration);
+
 /// Memory of the target's space, aligned to 64 bytes. There is one block a space, which the next call reuses.
 std::byte* arena(const Target& target, std::size_t bytes);
 
@@ -52,6 +55,14 @@ struct Arguments {
   Tensor source;
   Chain chain;
   Tensor destination;
+  /// If present, the pipeline starts with matmul(source, factor).
+  Tensor factor = {};
+
+  /// Returns `function(pipeline)`.
+  template <class Function>
+  auto with_pipeline(const Function& function) const {
+    return factor.present() ? function(matmul(source, factor) | chain) : function(source | chain);
+  }
 };
 
 void run(const Target& target, const Arguments& arguments);

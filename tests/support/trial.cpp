@@ -54,9 +54,16 @@ Tensor Trial::tensor(const Target& target, Id id) const {
 }
 
 Arguments Trial::prepare(const Target& target) const {
-  std::byte* const block = arena(target, image_.size());
-  upload(target, block, image_.data(), image_.size());
-  Arguments arguments{tensor(target, scenario_.source), {}, tensor(target, scenario_.destination)};
+  upload(target, arena(target, image_.size()), image_.data(), image_.size());
+  return arguments(target);
+}
+
+Arguments Trial::arguments(const Target& target) const {
+  const std::byte* const block = arena(target, image_.size());
+  Arguments arguments{tensor(target, scenario_.source),
+                      {},
+                      tensor(target, scenario_.destination),
+                      tensor(target, scenario_.factor)};
   for (std::size_t i = 0; i < scenario_.steps.size(); ++i) {
     append(
         arguments.chain, scenario_.steps[i], [&](Id id) { return tensor(target, id); },
@@ -74,6 +81,28 @@ Outcome Trial::finish(const Target& target, const Arguments& arguments) const {
   }
   download(target, outcome.image.data(), arena(target, image_.size()), image_.size());
   return outcome;
+}
+
+std::vector<Target> Trial::variants(const std::vector<Target>& on) const {
+  std::vector<Target> all = on;
+  if (scenario_.factor == absent) return all;
+  for (const Target& target : on) {
+    if (!target.configuration.empty() && !is_instruction_set(target.configuration)) continue;
+    Route route;
+    try {
+      route = explain(target, arguments(target));
+    } catch (const Error&) {
+      // Running on the target reports it.
+      continue;
+    }
+    for (const std::string& candidate : route.candidates) {
+      if (candidate == route.configuration || is_instruction_set(candidate)) continue;
+      const std::string name = (target.gpu ? target.name : "host/fast") + '/' + candidate;
+      if (std::ranges::count(all, name, &Target::name) == 0)
+        all.push_back({name, target.gpu, target.options, candidate});
+    }
+  }
+  return all;
 }
 
 Values Trial::values(const Outcome& outcome, Id id) const {
@@ -106,7 +135,7 @@ std::string Trial::fault(const Outcome& outcome) const {
 std::string Trial::context(const Target& target) const {
   std::string report = "  on " + target.name + (target.options.reproducible ? ", reproducible" : "");
   try {
-    const Route route = explain(target, prepare(target));
+    const Route route = explain(target, arguments(target));
     report += std::string(": path ") + (route.path == Path::fast ? "fast" : "kokkos") + ", configuration '" +
               route.configuration + "', " + route.reason;
   } catch (const Error&) {

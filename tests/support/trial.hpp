@@ -28,6 +28,8 @@ class Trial {
   /// The block before the call.
   const Image& image() const { return image_; }
 
+  /// The call on the target's arena, whatever that holds.
+  Arguments arguments(const Target& target) const;
   /// Copies the block to the target's arena, and describes the call on it.
   Arguments prepare(const Target& target) const;
   /// The array in the target's arena.
@@ -35,6 +37,9 @@ class Trial {
   /// Runs the call, which may differ from the one that `prepare` gave, and copies the block back.
   Outcome finish(const Target& target, const Arguments& arguments) const;
   Outcome run(const Target& target) const { return finish(target, prepare(target)); }
+
+  /// The targets and, for a product, each other way of multiplying that `explain` lists on one of them.
+  std::vector<Target> variants(const std::vector<Target>& on = targets()) const;
 
   /// In row-major order.
   Values values(const Outcome& outcome, Id id) const;

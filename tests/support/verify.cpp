@@ -35,7 +35,8 @@ std::string mismatch(const Scenario& scenario, Id id, const Values& got,
   const std::int64_t first = wrong.front();
   std::string report = "#" + std::to_string(id) + coordinates(shape, first) + " is " + text(got[first]) +
                        ", not in [" + text(ranges[first].lowest) + ", " + text(ranges[first].highest) + "]";
-  if (shape == scenario.shape()) report += ", source " + text(scenario.arrays[scenario.source].values[first]);
+  if (scenario.factor == absent && shape == scenario.shape())
+    report += ", source " + text(scenario.arrays[scenario.source].values[first]);
   return report + " (" + std::to_string(wrong.size()) + " wrong, the last at " +
          coordinates(shape, wrong.back()) + "). ";
 }
@@ -45,7 +46,7 @@ std::string failures(const Trial& trial, const reference::Expectation& expectati
   std::string report;
   // Targets often agree to the bit, and then one comparison serves for all of them.
   Image passed;
-  for (const Target& target : on) {
+  for (const Target& target : trial.variants(on)) {
     Outcome outcome = trial.run(target);
     if (outcome.error.empty() && outcome.image == passed) continue;
     std::string fault = trial.fault(outcome);
@@ -59,6 +60,15 @@ std::string failures(const Trial& trial, const reference::Expectation& expectati
     }
   }
   return report;
+}
+
+void Tightness::count(const reference::Expectation& expectation) {
+  for (const auto& [id, ranges] : expectation) {
+    for (const auto [lowest, highest] : ranges) {
+      ++elements;
+      if (std::isfinite(lowest) && highest - lowest <= 1e-3 * (std::abs(lowest) + 0.1)) ++tight;
+    }
+  }
 }
 
 std::vector<reference::Range> within(const Values& wanted, double absolute, double relative) {

@@ -1,0 +1,93 @@
+// Products large enough that a kernel's blocks loop, that they take several panels, or that k is split.
+#include <array>
+
+#include <epifuse/ops/row_stages.hpp>
+
+#include "support/checks.hpp"
+#include "support/products.hpp"
+
+namespace epifuse::test {
+namespace {
+
+using enum DataType;
+
+/// The scenario with its rows repeated, which the reference needs to evaluate only once.
+void check_repeated(const Scenario& s, std::int64_t rows) {
+  reference::Expectation expectation = reference::evaluate(s);
+  for (auto& [id, ranges] : expectation) {
+    const std::size_t period = ranges.size();
+    ranges.resize(period / s.shape()[0] * rows);
+    for (std::size_t i = period; i < ranges.size(); ++i) ranges[i] = ranges[i - period];
+  }
+  check(with_rows(s, 0, rows), expectation);
+}
+
+TEST_CASE("layers with more rows than a GPU takes at once are right") {
+  check_repeated(layer_scenario(f16, 251, 64, 16), 100003);
+  check_repeated(in_place_on_residual(layer_scenario(f32, 251, 50, 13)), 70001);
+  check_repeated(layer_scenario(f64, 251, 8, 16), 150001);
+  check_repeated(layer_scenario(bf16, 251, 136, 24), 20011);
+}
+
+TEST_CASE("dropout, statistics and column sums are right over several panels") {
+  Scenario s = after_product(random_scenario(f32, {135001, 24}), 4);
+  s.steps = {{.kind = Kind::dropout, .p = 0.25F, .seed = 5},
+             {.kind = Kind::row_statistics, .mean = s.add(f32, {135001})},
+             {.kind = Kind::column_sums, .tensor = s.add(f32, {24}), .accumulate = true}};
+  s.destination = absent;
+  check_tightly(s);
+}
+
+TEST_CASE("a product too wide for one panel is right") {
+  Scenario s = product_scenario(f64, 31, 3301, 3);
+  s.steps = {{Kind::bias, add_random(s, f64, {3301})}};
+  s.arrays[s.destination].type = f32;
+  check_repeated(s, 1030);
+}
+
+TEST_CASE("a weight's gradient sums every one of very many rows once") {
+  for (const DataType type : {f32, f64, f16, bf16, s8}) {
+    for (const auto& [m, n, k] : {std::array{13, 10, 50021}, {64, 64, 8200}, {5, 264, 4099}}) {
+      // x^T dy, from x and dy that are both row-major or both column-major.
+      Scenario s = product_scenario(type, m, n, k);
+      s.steps = {{.kind = Kind::sum}};
+      const reference::Expectation expectation = reference::evaluate(s);
+      for (const Id transposed : {s.source, s.factor}) {
+        s.lay_out(row_major);
+        s.arrays[transposed].layout = column_major;
+        check(s, expectation);
+      }
+    }
+  }
+}
+
+TEST_CASE("a product's scratch stays under 32 MB and a few rows and columns, whatever its size") {
+  // `explain` reads no element, so these need only be apart.
+  std::uintptr_t address = 0;
+  const auto imagined = [&](DataType type, const Shape& shape) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return Tensor::row_major(reinterpret_cast<void*>(address += std::uintptr_t{1} << 38), type, shape);
+  };
+  for (const DataType type : {f16, f64}) {
+    for (const auto& [m, n, k] :
+         {std::array{1 << 23, 64, 64}, {1 << 19, 768, 768}, {64, 64, 1 << 26}, {16384, 16384, 4096}}) {
+      for (const bool sums : {false, true}) {
+        Arguments call{imagined(type, {m, k}), {}, imagined(type, {m, n}), imagined(type, {k, n})};
+        call.chain.push_back(layernorm(epifuse::none, epifuse::none));
+        if (sums) call.chain.push_back(column_sums(imagined(type, {n})));
+        for (const Target& target : targets()) {
+          for (const std::string& candidate : explain(target, call).candidates) {
+            if (is_instruction_set(candidate) && candidate != target.configuration) continue;
+            Target named = target;
+            named.configuration = candidate;
+            CHECK_MESSAGE(explain(named, call).workspace_bytes <= (32U << 20) + 64U * n, target.name, ' ',
+                          candidate, ": ", m, " x ", n, " x ", k, ' ', std::string(name(type)));
+          }
+        }
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace epifuse::test
