@@ -9,6 +9,8 @@ project(epifuse VERSION ${epifuse_version} LANGUAGES CXX
 
 set(EPIFUSE_BACKEND auto CACHE STRING "auto (Kokkos' default execution space), serial, openmp, cuda or hip")
 set_property(CACHE EPIFUSE_BACKEND PROPERTY STRINGS auto serial openmp cuda hip)
+set(EPIFUSE_FORTRAN auto CACHE STRING "Build the Fortran module: ON, OFF, or auto (if there is a compiler)")
+set_property(CACHE EPIFUSE_FORTRAN PROPERTY STRINGS auto ON OFF)
 option(EPIFUSE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(EPIFUSE_BUILD_BENCH "Build the benchmark" ${PROJECT_IS_TOP_LEVEL})
 option(EPIFUSE_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
@@ -33,6 +35,7 @@ include(cmake/kokkos.cmake)
 include(cmake/backend.cmake)
 include(cmake/compilers.cmake)
 include(cmake/include_tree.cmake)
+include(cmake/languages.cmake)
 
 add_subdirectory(core)
 add_subdirectory(backends)

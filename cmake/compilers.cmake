@@ -18,7 +18,8 @@ endif()
 
 # The project's warning flags. They are private, so an application never inherits them.
 function(epifuse_warnings target)
-  target_compile_options(${target} PRIVATE -Wall -Wextra $<$<BOOL:${EPIFUSE_WERROR}>:-Werror>)
+  set(understood $<OR:$<COMPILE_LANGUAGE:C,CXX>,$<COMPILE_LANG_AND_ID:Fortran,GNU>>)
+  target_compile_options(${target} PRIVATE "$<${understood}:-Wall;-Wextra;$<$<BOOL:${EPIFUSE_WERROR}>:-Werror>>")
 endfunction()
 
 # For a target that does not use Kokkos: compiles it as plain C++, even where the C++ compiler is a

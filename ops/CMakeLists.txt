@@ -1,5 +1,12 @@
+# The part of the C API that needs no Kokkos. It reads the caller's bytes as the stages that they were copied from.
+add_library(epifuse_c_objects OBJECT c/stages.cpp c/tensors.cpp)
+target_link_libraries(epifuse_c_objects PRIVATE epifuse_core)
+target_compile_options(epifuse_c_objects PRIVATE -fno-strict-aliasing)
+epifuse_host_only(epifuse_c_objects)
+epifuse_warnings(epifuse_c_objects)
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(epifuse ${sources})
+add_library(epifuse ${sources} c/runtime.cpp $<TARGET_OBJECTS:epifuse_c_objects>)
 add_library(epifuse::epifuse ALIAS epifuse)
 target_link_libraries(epifuse PUBLIC epifuse_cpu epifuse_core Kokkos::kokkos)
 epifuse_warnings(epifuse)
@@ -8,7 +15,7 @@ string(TOUPPER ${EPIFUSE_SELECTED_BACKEND} backend)
 target_compile_definitions(epifuse PUBLIC EPIFUSE_BACKEND_${backend}=1)
 
 if(EPIFUSE_GPU_BACKEND)
-  file(GLOB gpu_sources CONFIGURE_DEPENDS gpu/*.cpp "${PROJECT_SOURCE_DIR}/backends/hip/*.cpp")
+  file(GLOB_RECURSE gpu_sources CONFIGURE_DEPENDS gpu/*.cpp "${PROJECT_SOURCE_DIR}/backends/hip/*.cpp")
   target_sources(epifuse PRIVATE ${gpu_sources})
 endif()
 
@@ -25,4 +32,8 @@ if(EPIFUSE_SELECTED_BACKEND STREQUAL "openmp" AND NOT Kokkos_ENABLE_OPENMP)
   endif()
   target_link_libraries(epifuse PRIVATE OpenMP::OpenMP_CXX)
   target_compile_definitions(epifuse PRIVATE EPIFUSE_OWN_OPENMP=1)
+endif()
+
+if(EPIFUSE_HAS_FORTRAN)
+  add_subdirectory(fortran)
 endif()

@@ -85,3 +85,8 @@ epifuse_compile_failure(mixed_factors "matmul needs factors of one type")
 if(EPIFUSE_GPU_BACKEND)
   epifuse_compile_failure(unreachable_memory "a View is in memory that this execution space cannot reach")
 endif()
+
+add_subdirectory(c)
+if(EPIFUSE_HAS_FORTRAN)
+  add_subdirectory(fortran)
+endif()

@@ -1,0 +1,12 @@
+add_executable(epifuse_c_test program.c)
+target_link_libraries(epifuse_c_test PRIVATE epifuse::epifuse)
+target_compile_options(epifuse_c_test PRIVATE -pedantic)
+epifuse_warnings(epifuse_c_test)
+add_test(NAME c.program COMMAND epifuse_c_test)
+
+target_sources(epifuse_tests PRIVATE stages_test.cpp)
+if(NOT EPIFUSE_GPU_BACKEND)
+  set_source_files_properties(stages_test.cpp TARGET_DIRECTORY epifuse_tests PROPERTIES COMPILE_OPTIONS -O0)
+endif()
+add_test(NAME c.stages COMMAND epifuse_tests "--source-file=*/c/stages_test.cpp")
+set_tests_properties(c.stages PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 ")
