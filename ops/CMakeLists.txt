@@ -18,6 +18,7 @@ if(EPIFUSE_GPU_BACKEND)
   file(GLOB_RECURSE gpu_sources CONFIGURE_DEPENDS gpu/*.cpp "${PROJECT_SOURCE_DIR}/backends/hip/*.cpp")
   target_sources(epifuse PRIVATE ${gpu_sources})
 endif()
+include("${PROJECT_SOURCE_DIR}/cmake/blas.cmake")
 
 # Device code calls constexpr functions of the standard library. Clang allows that; nvcc must be told.
 if(Kokkos_ENABLE_CUDA AND (Kokkos_CXX_COMPILER_ID STREQUAL "NVIDIA" OR CMAKE_CXX_COMPILER_ID STREQUAL "GNU"))

@@ -41,7 +41,7 @@ void dispatch(const char* name, const Space& space, const Pipeline<Source, Stage
                 Traits<Destination>::is_static) {
     using Special = Specializer<Source, Stages, Destination, FullGrid>;
     const auto functors = Special::functors(pipeline.stages);
-    execute(space, call, options, {&Special::chain(), &functors}, route);
+    execute(space, call, options, Special::kernels(functors), route);
     return;
   }
 #endif

@@ -1,6 +1,7 @@
 // The GPU fast path, as the host sees it.
 #pragma once
 
+#include <bit>
 #include <optional>
 #include <span>
 #include <vector>
@@ -13,7 +14,12 @@ namespace epifuse::detail::hip {
 
 inline constexpr int max_threads = 512;
 
-/// A map_kernel or a row_kernel, by the tile's orientation.
+/// The exponent of the least power of two that is `count` or more.
+constexpr int bits_for(std::int64_t count) {
+  return count <= 1 ? 0 : static_cast<int>(std::bit_width(static_cast<std::uint64_t>(count - 1)));
+}
+
+/// A fused_kernel if its chain multiplies; else a map_kernel or a row_kernel, by the tile's orientation.
 struct Kernel {
   const void* function;
   TileShape tile;
@@ -121,6 +127,14 @@ struct RowPlan {
 std::optional<RowPlan> plan_rows(const Program& program, const Kernel& kernel, int threads,
                                  const Device& device);
 
+/// For a kernel whose blocks of `threads` each run the strips of `rows` whole rows, a power of two. The
+/// number of blocks and the workspace are left to the caller.
+std::optional<RowPlan> plan_block_of_rows(const Program& program, const Kernel& kernel, int threads, int rows,
+                                          const Device& device);
+
 void launch_rows(const Kernel& kernel, const RowPlan& plan, const Launch& launch);
+
+/// Adds up the partial rows, `slots` of each column sum, that a kernel has left in the workspace.
+void finish_column_sums(std::int64_t slots, const Launch& launch);
 
 }  // namespace epifuse::detail::hip

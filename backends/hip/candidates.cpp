@@ -23,7 +23,7 @@ template <class Visit>
 void for_each_alternative(const ChainKernels& chain, const Program& program, const Device& device,
                           const Candidate& usual, const Visit& visit) {
   const bool rows = program.geometry.orientation != Orientation::none;
-  if (rows && !usual.plan.any_block_size) return visit(*usual.kernel, usual.threads);
+  if (rows && !usual.fused && !usual.plan.any_block_size) return visit(*usual.kernel, usual.threads);
   for (const Kernel& kernel : chain.kernels) {
     // Another tile would sum a row in another order.
     if (rows ? &kernel != usual.kernel : !fits(program, chain.slots, kernel.tile, device.wave)) continue;
@@ -31,9 +31,9 @@ void for_each_alternative(const ChainKernels& chain, const Program& program, con
   }
 }
 
-std::string configuration_name(const TileShape& tile, int threads) {
-  return "block" + std::to_string(threads) + "_pack" + std::to_string(tile.width) + "x" +
-         std::to_string(tile.packs) +
+std::string configuration_name(const TileShape& tile, int threads, bool fused) {
+  return (fused ? "fused_block" : "block") + std::to_string(threads) + "_pack" + std::to_string(tile.width) +
+         "x" + std::to_string(tile.packs) +
          (tile.staged()                         ? "_staged"
           : tile.holding == Holding::row_a_pack ? "_short"
                                                 : "");
@@ -41,10 +41,12 @@ std::string configuration_name(const TileShape& tile, int threads) {
 
 }  // namespace
 
-std::string Candidate::name() const { return configuration_name(kernel->tile, threads); }
+std::string Candidate::name() const { return configuration_name(kernel->tile, threads, fused.has_value()); }
 
 void Candidate::launch(const Launch& launch) const {
-  if (kernel->tile.holding == Holding::no_rows) {
+  if (fused) {
+    launch_fused(*kernel, *fused, plan, launch);
+  } else if (kernel->tile.holding == Holding::no_rows) {
     launch_map(*kernel, threads, launch);
   } else {
     launch_rows(*kernel, plan, launch);
@@ -52,21 +54,28 @@ void Candidate::launch(const Launch& launch) const {
 }
 
 std::optional<Candidate> candidate_for(const Kernel& kernel, int threads, const Program& program,
-                                       const Device& device) {
+                                       const Device& device, const NarrowProduct* product) {
   if (kernel.tile.holding == Holding::no_rows) return Candidate{&kernel, threads, {}};
+  if (product != nullptr) {
+    Candidate candidate{&kernel, threads, {}};
+    candidate.fused = plan_fused(program, kernel, *product, threads, device, candidate.plan);
+    return candidate.fused ? std::optional(candidate) : std::nullopt;
+  }
   const auto plan = plan_rows(program, kernel, threads, device);
   if (!plan) return {};
   return Candidate{&kernel, plan->grid.threads, *plan};
 }
 
 std::optional<Candidate> default_candidate(const ChainKernels& chain, const Program& program,
-                                           const Device& device) {
+                                           const Device& device, const NarrowProduct* product) {
   const bool interpreted = chain.slots.empty();
   for (const Kernel& kernel : chain.kernels) {
     const TileShape& tile = kernel.tile;
     if (interpreted && tile.width * widest_stream(program) > 16) continue;
     if (!fits(program, chain.slots, tile, device.wave)) continue;
-    if (auto candidate = candidate_for(kernel, usual_block, program, device)) return candidate;
+    const int threads =
+        product != nullptr ? usual_fused_block(program, kernel, *product, device) : usual_block;
+    if (auto candidate = candidate_for(kernel, threads, program, device, product)) return candidate;
   }
   return {};
 }
@@ -76,7 +85,7 @@ std::vector<Candidate> all_candidates(const ChainKernels& chain, const Program& 
   std::vector<Candidate> candidates{usual};
   for_each_alternative(chain, program, device, usual, [&](const Kernel& kernel, int threads) {
     if (&kernel == usual.kernel && threads == usual.threads) return;
-    if (const auto candidate = candidate_for(kernel, threads, program, device))
+    if (const auto candidate = candidate_for(kernel, threads, program, device, usual.product()))
       candidates.push_back(*candidate);
   });
   return candidates;
@@ -87,8 +96,8 @@ std::optional<Candidate> find_candidate(const ChainKernels& chain, const Program
   if (name == usual.name()) return usual;
   std::optional<Candidate> found;
   for_each_alternative(chain, program, device, usual, [&](const Kernel& kernel, int threads) {
-    if (!found && name == configuration_name(kernel.tile, threads))
-      found = candidate_for(kernel, threads, program, device);
+    if (!found && name == configuration_name(kernel.tile, threads, usual.fused.has_value()))
+      found = candidate_for(kernel, threads, program, device, usual.product());
   });
   return found;
 }

@@ -5,30 +5,37 @@
 #include <string>
 #include <vector>
 
-#include <epifuse/backends/hip/backend.hpp>
+#include <epifuse/backends/hip/product/plan.hpp>
 
 namespace epifuse::detail::hip {
 
-/// One kernel at one block size. All candidates of a program give the same bits.
+/// One kernel at one block size.
 struct Candidate {
   const Kernel* kernel;
   int threads;
-  /// For a row kernel.
+  /// For a row kernel or a fused one.
   RowPlan plan;
+  std::optional<FusedPlan> fused = {};
+
+  const NarrowProduct* product() const { return fused ? &fused->product : nullptr; }
+  /// All other candidates give the same bits.
+  bool is_tunable() const { return !fused || plan.any_block_size; }
 
   /// As "block128_pack8x2": the block's threads, a pack's elements and a thread's packs. Row kernels add
-  /// "_short" if each pack is another row, and "_staged" if rows pass through shared memory.
+  /// "_short" if each pack is another row, and "_staged" if rows pass through shared memory. A fused kernel's
+  /// name starts with "fused_".
   std::string name() const;
   void launch(const Launch& launch) const;
 };
 
-/// For a kernel whose tile fits. It fails if a row kernel has no plan for the program.
+/// For a kernel whose tile fits; a fused one needs its `product`. It fails if there is no plan for the
+/// program.
 std::optional<Candidate> candidate_for(const Kernel& kernel, int threads, const Program& program,
-                                       const Device& device);
+                                       const Device& device, const NarrowProduct* product);
 
 /// The static rule. It fails if no kernel of the chain suits the program.
 std::optional<Candidate> default_candidate(const ChainKernels& chain, const Program& program,
-                                           const Device& device);
+                                           const Device& device, const NarrowProduct* product = nullptr);
 
 /// `usual`, which the static rule chose, and then all the others.
 std::vector<Candidate> all_candidates(const ChainKernels& chain, const Program& program, const Device& device,

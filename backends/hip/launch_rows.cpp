@@ -1,6 +1,5 @@
 // The launches of a pipeline with rows, and the two small kernels that finish its reductions.
 #include <algorithm>
-#include <bit>
 
 #include <epifuse/backends/hip/backend.hpp>
 #include <epifuse/backends/hip/overlap.hpp>
@@ -73,10 +72,6 @@ void start(void (*kernel)(Parameters...), const Grid& grid, Stream stream,
   launch(reinterpret_cast<const void*>(kernel), compiled_for_hopper, grid, arguments, stream);
 }
 
-int bits_for(std::int64_t count, int most) {
-  return std::min(most, static_cast<int>(std::bit_width(static_cast<std::uint64_t>(count - 1))));
-}
-
 /// Runs strips [layout.first_strip, layout.end_strip) with a block for each, in as many launches as that
 /// takes.
 void start_each_strip(const Kernel& kernel, const RowPlan& plan, RowLayout layout, const Launch& launch) {
@@ -106,7 +101,7 @@ void measure_rows(const Kernel& kernel, const RowPlan& plan, Moments* merged, co
     layout.end_strip = std::min(strips, layout.first_strip + plan.batch);
     start_each_strip(kernel, plan, layout, launch);
     const std::int64_t rows = (layout.end_strip - layout.first_strip) * strip_rows;
-    const int bits = bits_for(divide_up(chunks, 4), 8);
+    const int bits = std::min(bits_for(divide_up(chunks, 4)), 8);
     start(merge_kernel,
           {divide_up(rows << bits, finish_threads), finish_threads, finish_threads * sizeof(Moments)},
           launch.stream, layout.measured, merged + layout.first_strip * strip_rows, rows, chunks, bits, sums);
@@ -135,9 +130,13 @@ void launch_rows(const Kernel& kernel, const RowPlan& plan, const Launch& launch
     return;
   }
   launch.start(kernel, plan.grid, &layout);
-  for (int first = 0; first < program.column_sums; first += ColumnSums::batch) {
-    const ColumnSums sums = ColumnSums::of(program, first, plan.slots, launch.workspace);
-    const int bits = bits_for(divide_up(plan.slots, 8), 6);
+  finish_column_sums(plan.slots, launch);
+}
+
+void finish_column_sums(std::int64_t slots, const Launch& launch) {
+  for (int first = 0; first < launch.program.column_sums; first += ColumnSums::batch) {
+    const ColumnSums sums = ColumnSums::of(launch.program, first, slots, launch.workspace);
+    const int bits = std::min(bits_for(divide_up(slots, 8)), 6);
     start(column_sums_kernel,
           {divide_up(sums.count * sums.columns << bits, finish_threads), finish_threads,
            finish_threads * sizeof(double)},

@@ -14,7 +14,7 @@ template <class Chain, class Tile>
 inline constexpr int map_registers = Chain::interpreted ? (sizeof(typename Tile::Real) == 8 ? 128
                                                            : Tile::size > 16                ? 96
                                                                                             : 80)
-                                     : Tile::packs > 16 ||
+                                     : Tile::packs > 16 || Chain::holds_every_formula ||
                                              (Tile::size > 16 && Chain::template may_hold<Op::dropout>)
                                          ? 80
                                          : 64;

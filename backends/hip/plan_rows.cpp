@@ -1,7 +1,6 @@
 // Chooses a row kernel's panels, chunks and grid. The order of a row's sums follows from the row's length,
 // the tile and the device; never from the number of rows along the lines.
 #include <algorithm>
-#include <bit>
 
 #include <epifuse/backends/hip/backend.hpp>
 #include <epifuse/backends/hip/cluster.hpp>
@@ -12,15 +11,12 @@
 namespace epifuse::detail::hip {
 namespace {
 
-/// The bytes that a strip takes from each line: by choice, and at least.
+/// The bytes that a strip takes from each line by choice. It takes at least a sector.
 constexpr int cache_line = 128;
-constexpr int sector = 32;
 /// Of a row that one block cannot hold. Smaller blocks overlap one another's waits.
 constexpr int chunk_threads = 256;
 
-int power_above(std::int64_t count) {
-  return static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(count)));
-}
+int power_above(std::int64_t count) { return 1 << bits_for(count); }
 
 class Planner {
  public:
@@ -37,28 +33,13 @@ class Planner {
   }
 
   std::optional<RowPlan> run(int threads) {
-    tiling_ = RowTiling::of(program_, tile_, device_.wave);
-    if (tile_.holding == Holding::row_a_pack && !is_short(tiling_.packs)) return {};
-    layout_.column_sums = program_.column_sums;
-    if (tile_.staged()) layout_.staging_bytes = staging_bytes(device_.wave, tile_.packs, widest_);
-
+    if (!start(device_.wave)) return {};
     int largest = max_threads;
     while (largest >= 2 * device_.wave && shared_bytes(largest) > device_.shared_bytes) largest /= 2;
     if (largest < 2 * device_.wave) return {};
     if (across_) choose_sides(largest);
     choose_chunks(largest);
-    const int span = layout_.group * sides_;
-    const bool shares_block = span <= device_.wave;
-    layout_.panel_bits = shares_block ? std::countr_zero(static_cast<unsigned>(span)) : 30;
-    plan_.any_block_size = shares_block && program_.column_sums == 0;
-    plan_.grid.threads = shares_block ? std::min(threads, largest) : span;
-    layout_.panels = plan_.grid.threads / span;
-    layout_.exchange_size =
-        shares_block ? 0 : exchange_size(span, sides_, layout_.clustered ? plan_.grid.cluster : 0);
-    layout_.staging_start = layout_.exchange_size * real_bytes_ + accumulator_bytes(plan_.grid.threads);
-    plan_.grid.shared_bytes =
-        layout_.staging_start + plan_.grid.threads / device_.wave * layout_.staging_bytes;
-
+    arrange_block(std::min(threads, largest));
     layout_.overlaps = may_overlap(plan_.grid);
 
     layout_.end_strip = tiling_.units / sides_;
@@ -68,9 +49,58 @@ class Planner {
     return plan_;
   }
 
+  std::optional<RowPlan> run_in_block(int threads, int rows) {
+    // Short rows interleave, but only within the block's.
+    const std::int64_t interleaved = rows / tile_.packs * (program_.geometry.inner / tile_.width);
+    const bool stacks_rows = tile_.holding == Holding::row_a_pack;
+    if (!start(stacks_rows ? static_cast<int>(std::min<std::int64_t>(device_.wave, interleaved))
+                           : device_.wave))
+      return {};
+    layout_.group = power_above(tiling_.tiles);
+    if (across_) {
+      // A panel is part of a wave, and needs no barrier, unless that would take too little from each line.
+      const int most = std::min(device_.wave, rows / tile_.width);
+      const int in_wave = device_.wave / layout_.group;
+      const bool fills_block = 2 * in_wave * pack_bytes() < cache_line && layout_.group * most >= threads;
+      set_sides(std::clamp(fills_block ? threads / layout_.group : in_wave, 1, most));
+    }
+    layout_.chunks = Divider::by(1);
+    arrange_block(threads);
+    plan_.any_block_size = !across_ && program_.column_sums == 0;
+    return plan_;
+  }
+
  private:
-  /// Longer rows fill a tile of their own, which spends less on reducing them.
-  static bool is_short(std::int64_t packs) { return packs <= 16; }
+  bool start(int lanes) {
+    tiling_ = RowTiling::of(program_, tile_, lanes);
+    layout_.column_sums = program_.column_sums;
+    if (tile_.staged()) layout_.staging_bytes = staging_bytes(device_.wave, tile_.packs, widest_);
+    // Longer rows fill a tile of their own, which spends less on reducing them.
+    return tile_.holding != Holding::row_a_pack || tiling_.packs <= 16;
+  }
+
+  /// `threads` is the size of a block that holds several panels.
+  void arrange_block(int threads) {
+    const int span = layout_.group * sides_;
+    const bool shares_block = span <= device_.wave;
+    layout_.panel_bits = shares_block ? bits_for(span) : 30;
+    plan_.any_block_size = shares_block && program_.column_sums == 0;
+    plan_.grid.threads = shares_block ? threads : span;
+    layout_.panels = plan_.grid.threads / span;
+    layout_.exchange_size =
+        shares_block ? 0 : exchange_size(span, sides_, layout_.clustered ? plan_.grid.cluster : 0);
+    layout_.staging_start = layout_.exchange_size * real_bytes_ + accumulator_bytes(plan_.grid.threads);
+    plan_.grid.shared_bytes =
+        layout_.staging_start + plan_.grid.threads / device_.wave * layout_.staging_bytes;
+  }
+
+  int pack_bytes() const { return tile_.width * size_of(program_.step_array[program_.lead].code.type); }
+
+  void set_sides(int sides) {
+    sides_ = sides;
+    layout_.side_bits = bits_for(sides);
+    tiling_ = RowTiling::of(program_, tile_, device_.wave, sides);
+  }
 
   /// The values that reductions exchange, rounded up so that what follows is aligned.
   int exchange_size(int threads, int sides, int blocks) const {
@@ -95,19 +125,17 @@ class Planner {
   /// Wider strips make longer contiguous accesses, and narrower ones let a longer row stay on chip.
   void choose_sides(int largest) {
     const std::int64_t tiles = tiling_.tiles;
-    const int pack_bytes = tile_.width * size_of(program_.step_array[program_.lead].code.type);
-    const auto sides_for = [&](int bytes) { return std::clamp(bytes / pack_bytes, 1, device_.wave); };
+    const auto sides_for = [&](int bytes) { return std::clamp(bytes / pack_bytes(), 1, device_.wave); };
     const int most = power_above(std::min<std::int64_t>(tiling_.packs, device_.wave));
     const int filling = device_.wave / power_above(std::min<std::int64_t>(tiles, device_.wave));
     sides_ = reduces() ? std::min(most, std::max(sides_for(cache_line), filling)) : most;
     if (reduces() && tiles * sides_ > largest) {
       const std::int64_t on_chip = std::int64_t{largest} * cluster_limit();
-      if (tiles * std::min(sides_, sides_for(sector)) <= on_chip) {
+      if (tiles * std::min(sides_, sides_for(sector_bytes)) <= on_chip) {
         while (tiles * sides_ > on_chip) sides_ /= 2;
       }
     }
-    layout_.side_bits = std::countr_zero(static_cast<unsigned>(sides_));
-    tiling_ = RowTiling::of(program_, tile_, device_.wave, sides_);
+    set_sides(sides_);
   }
 
   void choose_chunks(int largest) {
@@ -180,6 +208,11 @@ class Planner {
 std::optional<RowPlan> plan_rows(const Program& program, const Kernel& kernel, int threads,
                                  const Device& device) {
   return Planner(program, kernel, device).run(threads);
+}
+
+std::optional<RowPlan> plan_block_of_rows(const Program& program, const Kernel& kernel, int threads, int rows,
+                                          const Device& device) {
+  return Planner(program, kernel, device).run_in_block(threads, rows);
 }
 
 }  // namespace epifuse::detail::hip

@@ -32,6 +32,16 @@ void check(EPIFUSE_GPU(Error_t) status, const char* action);
 /// The cluster size that every device with clusters allows.
 inline constexpr int max_cluster = 8;
 
+/// The least that memory delivers at a time.
+inline constexpr int sector_bytes = 32;
+
+/// The largest power of two, up to 16, that divides both an address and a number of bytes.
+inline int common_alignment(const void* address, std::int64_t bytes) {
+  const std::uintptr_t bits =
+      reinterpret_cast<std::uintptr_t>(address) | static_cast<std::uintptr_t>(bytes) | 16;
+  return static_cast<int>(bits & (~bits + 1));
+}
+
 struct Device {
   std::string name;
   int wave;

@@ -67,11 +67,10 @@ struct StagedSites : Sites<1, U, false> {
   }
 
   EPIFUSE_DEVICE void prefetch(const StepView& step, int size) const {
-    constexpr int sector = 32;
     char* const first = run_start(step, size);
     EPIFUSE_UNROLL
-    for (int n = 0; n < U * size / sector; ++n) {
-      const int offset = (n * wave_size() + lane_number()) * sector;
+    for (int n = 0; n < U * size / sector_bytes; ++n) {
+      const int offset = (n * wave_size() + lane_number()) * sector_bytes;
       prefetch_line(offset < length * size, displaced(first, offset));
     }
   }

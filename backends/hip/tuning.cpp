@@ -103,6 +103,10 @@ TuningKey tuning_key(const Program& program, const Candidate& usual, const Devic
     op += (geometry.orientation == Orientation::along ? "_along" : "_across") +
           std::to_string(usual.plan.layout.group);
   }
+  if (const NarrowProduct* product = usual.product()) {
+    (op += product->tf32 ? "_tf32_" : "_") += name(product->a.type);
+    op += "_depth" + std::to_string(bits_for(product->k));
+  }
   return {device.name, op, name(source), floor_log2(geometry.size())};
 }
 
@@ -126,7 +130,8 @@ Candidate tune(Tuner& tuner, const ChainKernels& chain, const Candidate& usual, 
   for (int round = 0; round < rounds; ++round) {
     for (std::size_t i = 0; i < candidates.size(); ++i) {
       const Candidate shortened =
-          candidate_for(*candidates[i].kernel, candidates[i].threads, *trial, call.device).value();
+          candidate_for(*candidates[i].kernel, candidates[i].threads, *trial, call.device, usual.product())
+              .value();
       check(EPIFUSE_GPU(MemsetAsync)(flush.get(), round, static_cast<std::size_t>(flush_bytes), call.stream),
             "flushing the cache");
       start.record(call.stream);

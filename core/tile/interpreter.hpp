@@ -5,42 +5,6 @@
 
 namespace epifuse::detail {
 
-template <Algorithm A, Form F, int N, class Real>
-EPIFUSE_FUNCTION void evaluate_all(Real alpha, Real beta, Real (&values)[N]) {
-  if constexpr (has_form(A, F)) {
-    const scalar::Formula<A, Real> formula(alpha, beta);
-    EPIFUSE_UNROLL
-    for (int k = 0; k < N; ++k) values[k] = formula.template evaluate<F>(values[k]);
-  }
-}
-
-template <int N, class Real>
-EPIFUSE_FUNCTION void evaluate_any(unsigned algorithm, unsigned form, Real alpha, Real beta,
-                                   Real (&values)[N]) {
-  switch (3 * algorithm + form) {
-#define EPIFUSE_CASE(name, form)                                                       \
-  case 3 * static_cast<unsigned>(Algorithm::name) + static_cast<unsigned>(Form::form): \
-    evaluate_all<Algorithm::name, Form::form>(alpha, beta, values);                    \
-    break;
-#define EPIFUSE_ROW(name, ...) \
-  EPIFUSE_CASE(name, value) EPIFUSE_CASE(name, derivative) EPIFUSE_CASE(name, derivative_from_output)
-    EPIFUSE_ALGORITHMS(EPIFUSE_ROW)
-#undef EPIFUSE_ROW
-#undef EPIFUSE_CASE
-    default: break;
-  }
-}
-
-template <int N, class Real>
-EPIFUSE_FUNCTION void activate_any(unsigned algorithm, Real alpha, Real beta, Real (&values)[N]) {
-  switch (static_cast<Algorithm>(algorithm)) {
-#define EPIFUSE_ROW(name, ...) \
-  case Algorithm::name: evaluate_all<Algorithm::name, Form::value>(alpha, beta, values); break;
-    EPIFUSE_ALGORITHMS(EPIFUSE_ROW)
-#undef EPIFUSE_ROW
-  }
-}
-
 template <class Tile, class Context>
 class Interpreter {
  public:
@@ -203,28 +167,16 @@ class Interpreter {
     const Real alpha =
         alpha_of<Real>(step, static_cast<Algorithm>(step.header.algorithm), step.header.has_operand);
     const Real beta = step.constant<Real>(step.header.has_operand, 1);
-    // A kernel holds every formula, so each is unrolled over a few elements only. Registers cannot be
-    // indexed: the tile rotates past them instead.
-    constexpr int batch = sizeof(Real) == 4 ? 8 : 2;
-    static_assert(Tile::size % batch == 0);
     // As a column's scale does, where the packs are stacked over the lines.
     const bool repeats = has_short_cuts && static_cast<Input>(step.header.input) == Input::tensor &&
                          sites_.cursor(step, 1).step == 0;
-    EPIFUSE_ROLLED
-    for (int done = 0; done < Tile::size; done += batch) {
-      Real values[batch];
+    rotate_through(w, [&](auto& batch) {
+      evaluate_any(step.header.algorithm, step.header.transform, alpha, beta, batch);
+      if (!repeats) return true;
       EPIFUSE_UNROLL
-      for (int k = 0; k < batch; ++k) values[k] = w[k];
-      evaluate_any(step.header.algorithm, step.header.transform, alpha, beta, values);
-      if (repeats) {
-        EPIFUSE_UNROLL
-        for (int i = 0; i < Tile::size; ++i) w[i] = values[i % V % batch];
-        return;
-      }
-      EPIFUSE_UNROLL
-      for (int i = 0; i < Tile::size; ++i)
-        w[i] = i + batch < Tile::size ? w[(i + batch) % Tile::size] : values[i % batch];
-    }
+      for (int i = 0; i < Tile::size; ++i) w[i] = batch[i % V % formula_batch<Real>];
+      return false;
+    });
   }
 
   template <Op op>
@@ -272,6 +224,7 @@ struct InterpretedChain {
   static constexpr bool interpreted = true;
   template <Op op>
   static constexpr bool may_hold = true;
+  static constexpr bool holds_every_formula = true;
   static constexpr int words = max_words;
 
   template <class Tile, class Context>

@@ -9,6 +9,7 @@
 //   averages(sums)                  turns the tile's sums, two a row, into averages over the rows
 //   largest(values)                 turns the tile's largest magnitudes into the rows'
 //   add_columns(sum, u, values)     adds pack u to one of the column sums
+//   take_product(u, values)         gives pack u of the sums, if the source is a product
 // The three that need whole rows return false in a pass that only measures, which ends it.
 #pragma once
 

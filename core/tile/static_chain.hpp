@@ -7,6 +7,7 @@
 
 #include <utility>
 
+#include <epifuse/core/tile/any_activation.hpp>
 #include <epifuse/core/tile/operations.hpp>
 
 namespace epifuse::detail {
@@ -43,6 +44,7 @@ struct SlotInfo {
   static constexpr bool with_operand = has_operand(code);
   static constexpr bool streamed = Signature::slots[I].streamed;
   static constexpr bool or_f32 = Signature::slots[I].or_f32;
+  static constexpr bool any_algorithm = Signature::slots[I].any_algorithm;
   /// Dropout reads its scalars first, so that no branch parts it from the step before.
   static constexpr bool draws_early = op == Op::dropout && !Signature::slots[I].optional;
   static constexpr int place = [] {
@@ -190,6 +192,11 @@ class UnrolledChain<Signature, Tile, Descriptor, Functors, Context, std::integer
     } else if constexpr (Info::op == Op::load_statistic) {
       SlotInput<Info, Tile>::given.apply(step, registers_);
       return true;
+    } else if constexpr (Info::any_algorithm) {
+      const auto algorithm = static_cast<Algorithm>(step.header.algorithm);
+      activate_layer(algorithm, alpha_of<Real>(step, algorithm, false), step.constant<Real>(false, 1),
+                     registers_.v);
+      return true;
     } else if constexpr (is_tile_op(Info::op)) {
       return operate_on_tile<Info::op, Tile>(step, sites_, registers_, context_);
     } else if constexpr (Info::op == Op::store) {
@@ -256,6 +263,8 @@ class UnrolledChain<Signature, Tile, Descriptor, Functors, Context, std::integer
   EPIFUSE_FUNCTION void take_input([[maybe_unused]] const StepView& step, int u, Real* w) {
     if constexpr (Info::streamed) {
       widen_pack<Storage<Info::type>, V>(SlotInput<Info, Tile>::reader.get(u), w);
+    } else if constexpr (Info::input == Input::product) {
+      context_.take_product(u, w);
     } else {
       EPIFUSE_UNROLL
       for (int k = 0; k < V; ++k)
@@ -278,6 +287,11 @@ struct StaticChain {
   static constexpr bool interpreted = false;
   template <Op op>
   static constexpr bool may_hold = Signature::template count<op> > 0;
+  static constexpr bool holds_every_formula = [] {
+    bool any = false;
+    for (const Slot& slot : Signature::slots) any |= slot.any_algorithm;
+    return any;
+  }();
 
   /// The steps, and strides for as many nested operands as there is room for.
   static constexpr int words = [] {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include <epifuse/backends/hip/map_kernel.hpp>
+#include <epifuse/backends/hip/product/fused_kernel.hpp>
 #include <epifuse/backends/hip/row_kernel.hpp>
 #include <epifuse/core/tile/static_chain.hpp>
 #include <epifuse/ops/gpu/kernel_table.hpp>
@@ -89,26 +90,35 @@ void add_map_kernels(CompiledChain& table) {
   if constexpr (Chain::Signature::has_functor) add_kokkos_kernels<Chain, UniversalTile<Real>>(table);
 }
 
-template <class Chain, class Real>
-void add_row_kernels(CompiledChain& table) {
-  constexpr int V = natural_width<typename Chain::Signature>();
-  // Across the lines each lane costs a reduction, so packs are at most four wide.
-  constexpr int lanes = V < 4 ? V : 4;
-  constexpr int elements = 128 / sizeof(Real);
-  // An mx block is a short row, and splits the last axis, which leaves a bias nested.
-  constexpr bool blocks = Chain::template may_hold<Op::block_scale>;
+/// The tiles of a chain with rows, whose packs along the lines have V elements.
+template <class Chain, class Real, int V>
+struct RowTiles {
+  static constexpr int elements = 128 / sizeof(Real);
+  /// An mx block is a short row, and splits the last axis, which leaves a bias nested.
+  static constexpr bool blocks = Chain::template may_hold<Op::block_scale>;
   using Short = TileFor<Chain, Tile<Real, V, 4, Holding::row_a_pack, blocks>, Draws::in_packs>;
   using Along = TileFor<Chain, Tile<Real, V, 4, Holding::one_row, blocks>, Draws::in_packs>;
-  using Across = Tile<Real, lanes, 8, Holding::row_a_lane, blocks>;
-  add_hip_kernels<Chain, Short, Along>(table);
-  add_hip_kernels<Chain, TileFor<Chain, Across, Draws::across_packs>>(table);
-  if constexpr (!blocks) {
-    add_hip_kernels<Chain, hip::StagedTile<Real, elements, Staging::long_rows>,
-                    hip::StagedTile<Real, elements, Staging::any_rows>>(table);
+  /// Across the lines each lane costs a reduction, so packs are at most four wide.
+  using PlainAcross = Tile<Real, (V < 4 ? V : 4), 8, Holding::row_a_lane, blocks>;
+  using Across = TileFor<Chain, PlainAcross, Draws::across_packs>;
+  template <Staging S>
+  using Staged = hip::StagedTile<Real, elements, S>;
+  template <Holding H>
+  using Singles = Tile<Real, 1, elements, H>;
+};
+
+template <class Chain, class Real>
+void add_row_kernels(CompiledChain& table) {
+  using Tiles = RowTiles<Chain, Real, natural_width<typename Chain::Signature>()>;
+  add_hip_kernels<Chain, typename Tiles::Short, typename Tiles::Along, typename Tiles::Across>(table);
+  if constexpr (!Tiles::blocks) {
+    add_hip_kernels<Chain, typename Tiles::template Staged<Staging::long_rows>,
+                    typename Tiles::template Staged<Staging::any_rows>>(table);
   }
-  add_hip_kernels<Chain, Tile<Real, 1, elements, Holding::one_row>,
-                  Tile<Real, 1, elements, Holding::row_a_lane>>(table);
-  add_kokkos_kernels<Chain, RereadTile<Along>, RereadTile<Across>>(table);
+  add_hip_kernels<Chain, typename Tiles::template Singles<Holding::one_row>,
+                  typename Tiles::template Singles<Holding::row_a_lane>>(table);
+  add_kokkos_kernels<Chain, RereadTile<typename Tiles::Along>, RereadTile<typename Tiles::PlainAcross>>(
+      table);
   if constexpr (Chain::Signature::has_functor)
     add_kokkos_kernels<Chain, UniversalTile<Real, Holding::one_row>,
                        UniversalTile<Real, Holding::row_a_lane>>(table);
@@ -122,6 +132,24 @@ CompiledChain compile_chain() {
     add_row_kernels<Chain, Real>(table);
   } else {
     add_map_kernels<Chain, Real, FullGrid>(table);
+  }
+  return table;
+}
+
+/// The kernels that multiply factors of types A and B, and then run `Stages`. There are none for mx blocks,
+/// which are not the product's rows.
+template <class A, class B, class Stages, class Real, class Functors = NoFunctors>
+CompiledChain compile_fused() {
+  using Whole = decltype(Signature<Slot{{Op::assign, Input::product}}>{} + Stages{});
+  using Chain = StaticChain<Whole, Functors>;
+  using Tiles = RowTiles<Chain, Real, sizeof(Real) == 8 ? 2 : natural_width<Whole>()>;
+  CompiledChain table{{{Whole::slots, Whole::size}, sizeof(Real) == 8, Chain::words, {}}, {}};
+  if constexpr (!Tiles::blocks) {
+    table.kernels =
+        hip::fused_entries<A, B, Chain, typename Tiles::Short, typename Tiles::Along, typename Tiles::Across,
+                           typename Tiles::template Staged<Staging::any_rows>,
+                           typename Tiles::template Singles<Holding::one_row>,
+                           typename Tiles::template Singles<Holding::row_a_lane>>();
   }
   return table;
 }

@@ -18,6 +18,11 @@ constexpr Slot optional(Slot slot) { return {slot.code, slot.streamed, true}; }
 constexpr Slot activation(Algorithm algorithm) {
   return {{Op::assign, Input::value, DataType::none, Transform::value, algorithm}};
 }
+constexpr Slot any_activation() {
+  Slot slot = optional(activation({}));
+  slot.any_algorithm = true;
+  return slot;
+}
 
 /// A chain that may lack dropout or its mask pays for that in branches and flags, so the commonest ones are
 /// also compiled exactly.
@@ -74,6 +79,18 @@ struct CommonChains {
             between(Signature<given, given, stream(Op::standardize, Type), gradient, gradient, gamma,
                               bare(Op::project)>{})};
   }
+
+  static ProductChains products() {
+    constexpr Slot saved = optional(bare(Op::store_statistic));
+    using Layer = Signature<per_column(Op::add, Type), any_activation(), optional(stream(Op::add, Type))>;
+    using Norm = Signature<optional(bare(Op::moments)), saved, saved, saved, optional(bare(Op::normalize))>;
+    using End = Signature<per_column(Op::mul, Type), per_column(Op::add, Type), any_activation(),
+                          bare(Op::store, Type)>;
+    using Sums = Signature<stream(Op::assign, accumulator_of(Type, Type))>;
+    return {compile_fused<Storage<Type>, Storage<Type>, decltype(Layer{} + Norm{} + End{}), Real>(),
+            compile_chain<decltype(Sums{} + Layer{} + Norm{} + End{}), Real>(),
+            compile_chain<decltype(Sums{} + Layer{} + End{}), Real>()};
+  }
 };
 
 }  // namespace common
@@ -87,6 +104,12 @@ std::span<const CompiledChain> precompiled_activations() {
 template <DataType Type>
 std::span<const CompiledChain> precompiled_norms() {
   static const std::vector<CompiledChain> chains = common::CommonChains<Type>::norms();
+  return chains;
+}
+
+template <DataType Type>
+const ProductChains& precompiled_products() {
+  static const ProductChains chains = common::CommonChains<Type>::products();
   return chains;
 }
 

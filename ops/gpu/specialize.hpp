@@ -3,7 +3,9 @@
 
 #include <tuple>
 
+#include <epifuse/ops/execute.hpp>
 #include <epifuse/ops/gpu/compiled_chain.hpp>
+#include <epifuse/ops/matmul.hpp>
 #include <epifuse/ops/nodes.hpp>
 
 namespace epifuse::detail {
@@ -25,6 +27,12 @@ const CompiledChain& compiled_chain() {
   return table;
 }
 
+template <DataType A, DataType B, class Stages, class Real, class Functors>
+const CompiledChain& compiled_fused() {
+  static const CompiledChain table = compile_fused<Storage<A>, Storage<B>, Stages, Real, Functors>();
+  return table;
+}
+
 template <class Source, class Stages, class Destination, bool FullGrid>
 struct Specializer {
   static constexpr DataType destination = Traits<Destination>::type;
@@ -32,8 +40,8 @@ struct Specializer {
   using Last = std::conditional_t<TensorLike<Destination>,
                                   detail::Signature<Slot{{Op::store, Input::value, destination}}>,
                                   detail::Signature<>>;
-  using Signature =
-      decltype(First{} + typename Stages::template Slots<Traits<Source>::spread, destination>{} + Last{});
+  using Rest = decltype(typename Stages::template Slots<Traits<Source>::spread, destination>{} + Last{});
+  using Signature = decltype(First{} + Rest{});
   using Real = std::conditional_t<
       Traits<Source>::type == DataType::f64 || Stages::wide || destination == DataType::f64, double, float>;
 
@@ -45,8 +53,14 @@ struct Specializer {
     }
   }
 
-  static const CompiledChain& chain() {
-    return compiled_chain<Signature, Real, FullGrid, decltype(functors(std::declval<const Stages&>()))>();
+  template <class Functors>
+  static Specialization kernels(const Functors& given) {
+    Specialization result{&compiled_chain<Signature, Real, FullGrid, Functors>(), &given};
+    if constexpr (is_matmul<Source>) {
+      result.fused = &compiled_fused<Traits<decltype(Source::a)>::type, Traits<decltype(Source::b)>::type,
+                                     Rest, Real, Functors>();
+    }
+    return result;
   }
 };
 

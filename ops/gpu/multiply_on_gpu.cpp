@@ -1,0 +1,127 @@
+// The choice of path for a product on a GPU. A narrow layer takes the fused kernel. Any other product goes
+// through a buffer (ops/panel_run.hpp), which the platform's GEMM, the tiled kernel or the Kokkos kernel
+// fills.
+#include <algorithm>
+
+#include <epifuse/ops/gpu/gpu_job.hpp>
+#include <epifuse/ops/gpu/multipliers.hpp>
+#include <epifuse/ops/kokkos_product.hpp>
+
+namespace epifuse::detail {
+namespace {
+
+constexpr std::string_view blas_name = "blas";
+constexpr std::string_view tiles_name = "tiles";
+
+class ProductJob : GpuJob {
+ public:
+  ProductJob(const DefaultSpace& space, const Job& job) : GpuJob(space, job), blas_(space, job, device_) {
+    const Specialization& own = job.specialization;
+    // Only the arithmetic of a bare integer product is not settled by its types.
+    if (functors_ != nullptr ||
+        (options_.specialize && own.chain != nullptr && own.chain->wide == program_.wide)) {
+      kernels_ = own;
+    } else if (const ProductChains* found = options_.specialize ? find_precompiled() : nullptr) {
+      kernels_ = {job.outline.row_axis < 0 ? &found->map : &found->rows, nullptr, &found->fused};
+    }
+  }
+
+  void run() {
+    if (options_.path == Path::kokkos)
+      return run_panels(KokkosMultiplier<DefaultSpace>(space_), options_, {});
+    choose_fused();
+    std::string_view choice = options_.configuration;
+    if (choice.empty()) {
+      choice = usual_way();
+    } else if (const auto names = candidates(); std::ranges::find(names, choice) == names.end()) {
+      job_.refuse_configuration(names);
+    }
+    Options stages = options_;
+    stages.configuration = {};
+    stages.tuner = nullptr;
+    if (choice == blas_name) {
+      run_blas(stages);
+    } else if (choice == tiles_name) {
+      run_panels(TiledMultiplier(space_, job_, device_), stages, tiles_name);
+    } else {
+      run_hip(*kernels_.fused, fused_.value(), "one kernel multiplies and runs the stages");
+    }
+    if (job_.route != nullptr) job_.route->candidates = candidates();
+  }
+
+ private:
+  const ProductChains* find_precompiled() const {
+    const ProductChains* chains = nullptr;
+    visit_precompiled_type(job_.call.factors()[0].tensor.type,
+                           [&]<DataType Type>() { chains = &precompiled_products<Type>(); });
+    const bool fits =
+        chains != nullptr && chains->fused.wide == program_.wide && matches(program_, chains->fused.slots);
+    return fits ? chains : nullptr;
+  }
+
+  void choose_fused() {
+    const auto product = hip::NarrowProduct::of(job_.call, program_, options_.tf32);
+    if (!product) {
+      not_fused_ = "it is not a layer of up to 256 columns with one b and evenly spaced rows";
+    } else if (kernels_.fused == nullptr) {
+      not_fused_ = "no kernel is compiled for this chain";
+    } else if (fused_ = default_candidate(*kernels_.fused, program_, device_, &*product); !fused_) {
+      not_fused_ = "no fused kernel fits the operands and the shared memory";
+    }
+  }
+
+  /// Empty for the fused kernel.
+  std::string_view usual_way() const {
+    if (fused_ && (fused_->fused->layout.block.resident || options_.reproducible)) return {};
+    // Each block would copy all of b for a few rows, and few rows would leave most of the device idle.
+    if (blas_.takes_job()) return blas_name;
+    return fused_ && fused_->plan.grid.blocks >= device_.multiprocessors ? std::string_view{} : tiles_name;
+  }
+
+  std::vector<std::string> candidates() const {
+    std::vector<std::string> names;
+    if (fused_) names = candidate_names(*kernels_.fused, *fused_);
+    if (blas_.takes_job()) names.emplace_back(blas_name);
+    names.emplace_back(tiles_name);
+    if (const auto usual = std::ranges::find(names, usual_way()); usual != names.end())
+      std::rotate(names.begin(), usual, usual + 1);
+    return names;
+  }
+
+  void run_blas(const Options& stages) {
+    blas_.open();
+    const auto whole = blas_.whole_call();
+    run_panels(blas_, stages, blas_name, whole);
+    if (whole && job_.route != nullptr) job_.route->reason = "the platform's GEMM writes the destination";
+  }
+
+  /// Tries `whole` first. The workspace is sized for panels all the same, as the library may have no kernel.
+  void run_panels(const Multiplier& multiplier, const Options& stages, std::string_view name,
+                  const std::optional<hip::blas::Gemm>& whole = {}) {
+    const Job job{job_.call, job_.outline, program_, options_, kernels_, nullptr};
+    const PanelRun<DefaultSpace> panels(space_, job, multiplier, stages);
+    if (job_.route == nullptr) {
+      void* const scratch = workspace(panels.route().workspace_bytes);
+      if (!whole || !blas_.try_multiply(*whole, scratch)) panels.run(scratch);
+      return;
+    }
+    Route& route = *job_.route = panels.route();
+    if (name.empty()) return;
+    route.path = Path::fast;
+    route.configuration = name;
+    route.reason = std::string("the product goes through a buffer, since ") +
+                   (!options_.configuration.empty() ? "the options ask for that" : not_fused_) + "; then " +
+                   route.reason;
+  }
+
+  BlasMultiplier blas_;
+  Specialization kernels_;
+  std::optional<hip::Candidate> fused_;
+  const char* not_fused_ = "b does not fit in shared memory";
+};
+
+}  // namespace
+
+void multiply_on_gpu(const DefaultSpace& space, const Job& job) { ProductJob(space, job).run(); }
+
+}  // namespace epifuse::detail
