@@ -65,7 +65,12 @@ EPIFUSE_FUNCTION void rotate_through(Real (&values)[N], const Evaluate& evaluate
 /// As `activate_any`, in less code: only the activations that most layers have are unrolled over the tile.
 template <int N, class Real>
 EPIFUSE_FUNCTION void activate_layer(Algorithm algorithm, Real alpha, Real beta, Real (&values)[N]) {
-  if (algorithm == Algorithm::relu) return evaluate_all<Algorithm::relu, Form::value>(alpha, beta, values);
+  if (algorithm == Algorithm::relu && alpha == 0) {
+    // Without a slope the formula comes to this, in a third of the instructions.
+    EPIFUSE_UNROLL
+    for (Real& value : values) value = scalar::at_least(value, Real{0});
+    return;
+  }
   if constexpr (sizeof(Real) == 4) {
     if (algorithm == Algorithm::gelu_tanh)
       return evaluate_all<Algorithm::gelu_tanh, Form::value>(alpha, beta, values);

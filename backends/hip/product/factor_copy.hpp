@@ -34,39 +34,46 @@ class FactorCopy {
   }
 
   /// Asks for the box to be brought into the last-level cache. Its lines must be contiguous.
-  EPIFUSE_DEVICE void prefetch(int sector_bits) const {
-    EPIFUSE_ROLLED
-    for (auto i = static_cast<int>(threadIdx.x); i < lines_ << sector_bits;
-         i += static_cast<int>(blockDim.x)) {
-      const int element = (i & ((1 << sector_bits) - 1)) * (sector_bytes / Size);
-      prefetch_line({element, length_}, source(i >> sector_bits, element));
-    }
+  EPIFUSE_DEVICE void prefetch(int lane_bits) const {
+    for_each_place(lane_bits, sector_bytes / Size, length_, [&](Walker at) {
+      EPIFUSE_ROLLED
+      for (; at.line < lines_; at.advance()) prefetch_line(true, at.source);
+    });
   }
 
  private:
-  EPIFUSE_DEVICE const char* source(int line, int element) const {
-    return displaced(first_, line * (layout_.k_major ? layout_.row_stride : layout_.depth_stride) +
-                                 element * (layout_.k_major ? layout_.depth_stride : layout_.row_stride));
-  }
-
-  /// One access: whether the buffer has such a place, and whether the factor has data for it.
-  struct Unit {
-    bool fits;
-    bool exists;
+  /// Goes through one place of each of a thread's lines.
+  struct Walker {
+    int line;
+    char* source;
     int offset;
-    const char* source;
+    /// The factor has data at this place in the lines before this one.
+    int end;
+    int line_step;
+    std::int64_t source_step;
+    int offset_step;
+
+    EPIFUSE_DEVICE void advance() {
+      line += line_step;
+      source = displaced(source, source_step);
+      offset += offset_step;
+    }
   };
 
-  template <int Grain>
-  EPIFUSE_DEVICE Unit unit(int number) const {
-    const int line = number >> layout_.unit_bits;
-    const int element = (number & ((1 << layout_.unit_bits) - 1)) * (Grain / Size);
-    return {number < units() && element < (layout_.k_major ? padded_depth_ : layout_.rows),
-            line < lines_ && element < length_, line * layout_.pitch + element * Size, source(line, element)};
-  }
-
-  EPIFUSE_DEVICE int units() const {
-    return (layout_.k_major ? layout_.rows : padded_depth_) << layout_.unit_bits;
+  /// 2^lane_bits threads share the `width` elements of a line, `count` at a time.
+  template <class Visit>
+  EPIFUSE_DEVICE void for_each_place(int lane_bits, int count, int width, const Visit& visit) const {
+    const std::int64_t line_stride = layout_.k_major ? layout_.row_stride : layout_.depth_stride;
+    const std::int64_t element_stride = layout_.k_major ? layout_.depth_stride : layout_.row_stride;
+    const auto line = static_cast<int>(threadIdx.x >> lane_bits);
+    const auto step = static_cast<int>(blockDim.x >> lane_bits);
+    const auto lane = static_cast<int>(threadIdx.x) - (line << lane_bits);
+    EPIFUSE_ROLLED
+    for (int element = lane * count; element < width; element += count << lane_bits) {
+      visit(Walker{line, displaced(first_, line * line_stride + element * element_stride),
+                   line * layout_.pitch + element * Size, element < length_ ? lines_ : 0, step,
+                   step * line_stride, step * layout_.pitch});
+    }
   }
 
   template <int Grain>
@@ -74,33 +81,32 @@ class FactorCopy {
     if constexpr (Grain > Size) {
       if (layout_.grain != Grain) return start_from<Grain / 2>(buffer);
     }
-    const auto threads = static_cast<int>(blockDim.x);
+    const int lines = layout_.k_major ? layout_.rows : padded_depth_;
+    for_each_place(layout_.lane_bits, Grain / Size, layout_.k_major ? padded_depth_ : layout_.rows,
+                   [&](Walker at) { copy_lines<Grain>(at, lines, buffer); });
+  }
+
+  template <int Grain>
+  static EPIFUSE_DEVICE void copy_lines(Walker at, int lines, unsigned char* buffer) {
 #if defined(EPIFUSE_HAS_MMA)
     if constexpr (Grain >= 4) {
       EPIFUSE_ROLLED
-      for (auto i = static_cast<int>(threadIdx.x); i < units(); i += threads) {
-        const Unit next = unit<Grain>(i);
-        if (next.fits)
-          ptx::start_copy<Grain>(buffer + next.offset, next.exists ? next.source : first_, next.exists);
-      }
+      for (; at.line < lines; at.advance())
+        ptx::start_copy<Grain>(buffer + at.offset, at.source, at.line < at.end);
     } else
 #endif
     {
       constexpr int in_flight = 4;
       EPIFUSE_ROLLED
-      for (auto i = static_cast<int>(threadIdx.x); i < units(); i += in_flight * threads) {
+      while (at.line < lines) {
         std::uint32_t raw[in_flight][pack_words(Grain)];
+        Walker behind = at;
         EPIFUSE_UNROLL
-        for (int n = 0; n < in_flight; ++n) {
-          const Unit next = unit<Grain>(i + n * threads);
-          read_pack<Grain>(next.exists, next.source, raw[n]);
-        }
+        for (int n = 0; n < in_flight; ++n, at.advance()) read_pack<Grain>({at.line, at.end}, at.source, raw[n]);
         EPIFUSE_UNROLL
-        for (int n = 0; n < in_flight; ++n) {
-          const Unit next = unit<Grain>(i + n * threads);
-          if (next.fits)
-            *reinterpret_cast<typename Chunk<Grain>::Type*>(buffer + next.offset) =
-                Chunk<Grain>::from(raw[n]);
+        for (int n = 0; n < in_flight; ++n, behind.advance()) {
+          if (behind.line < lines)
+            *reinterpret_cast<typename Chunk<Grain>::Type*>(buffer + behind.offset) = Chunk<Grain>::from(raw[n]);
         }
       }
     }

@@ -52,7 +52,7 @@ struct Factor {
     return common_alignment(matrices.data, offsets * size());
   }
 
-  FactorLayout layout(int rows, int depth, int start) const {
+  FactorLayout layout(int rows, int depth, int start, int threads) const {
     const int line_bytes = (k_major() ? depth : rows) * size();
     // The lines that a tile reads together then start in different banks.
     const int skew = size() == 8 || (size() == 4 && !k_major()) ? 32 : 16;
@@ -63,7 +63,7 @@ struct Factor {
             depth,
             k_major(),
             grain(),
-            bits_for(line_bytes / grain()),
+            bits_for(std::min(line_bytes / grain(), threads)),
             pitch,
             start,
             pitch * (k_major() ? rows : depth)};
@@ -75,6 +75,7 @@ struct Block {
   Factor a;
   Factor b;
   int waves;
+  int threads;
   int column_bits;
   bool tf32;
 
@@ -92,9 +93,9 @@ struct Block {
     for (int bytes = most; bytes >= least; bytes /= 2) {
       const int depth = static_cast<int>(std::min<std::int64_t>(bytes, whole)) / a.size();
       const int buffers = depth < a.k ? 2 : 1;
-      const FactorLayout left = a.layout(rows(), depth, start);
+      const FactorLayout left = a.layout(rows(), depth, start, threads);
       const FactorLayout right = b.layout(columns(), resident ? static_cast<int>(whole) / a.size() : depth,
-                                          start + buffers * left.buffer_bytes);
+                                          start + buffers * left.buffer_bytes, threads);
       const BlockLayout layout{left, right, column_bits, resident, tf32};
       if (end_of(layout) <= end) return layout;
     }
@@ -119,7 +120,7 @@ std::optional<Draft> draft_fused(const Program& program, const Kernel& kernel, c
   const std::int64_t m = program.geometry.rows();
   const auto n = static_cast<int>(program.geometry.columns());
   const Block block{Factor::left(product.a, m, product.k), Factor::right(product.b, n, product.k),
-                    threads / device.wave, bits_for(divide_up(n, wave_columns)), product.tf32};
+                    threads / device.wave, threads, bits_for(divide_up(n, wave_columns)), product.tf32};
   if (block.rows() == 0) return {};
   const auto rows = plan_block_of_rows(program, kernel, threads, block.rows(), device);
   if (!rows) return {};
@@ -146,7 +147,7 @@ std::optional<Draft> draft_fused(const Program& program, const Kernel& kernel, c
       const std::int64_t line_bytes = (layout->a.k_major ? product.k : block.rows()) * block.a.size();
       Draft draft{{rows->layout, *layout, product.a.data, product.b.data, m, product.k, n,
                    block.rows() / (kernel.tile.rows() << rows->layout.side_bits), results, pitch, ahead,
-                   bits_for(divide_up(line_bytes, sector_bytes))},
+                   bits_for(std::min<std::int64_t>(divide_up(line_bytes, sector_bytes), threads))},
                   *rows,
                   blocks * threads};
       draft.rows.grid.shared_bytes = block.end_of(*layout);
@@ -218,7 +219,7 @@ void launch_fused(const Kernel& kernel, const FusedPlan& plan, const RowPlan& ro
 TiledPlan plan_tiled(const Product& product, bool tf32, const Device& device) {
   const auto plan = [&](int waves, int column_bits) {
     const Block block{Factor::left(product.a, product.m, product.k),
-                      Factor::right(product.b, product.n, product.k), waves,
+                      Factor::right(product.b, product.n, product.k), waves, waves * device.wave,
                       std::min(column_bits, bits_for(divide_up(product.n, wave_columns))), tf32};
     // Any device has room for the shortest chunks.
     const BlockLayout layout =

@@ -25,9 +25,9 @@ struct FactorLayout {
   int rows;
   int depth;
   bool k_major;
-  /// The bytes of one access. A line is cut into 2^unit_bits of them, some of which may lie past its end.
+  /// The bytes of one access. 2^lane_bits threads share a line.
   int grain;
-  int unit_bits;
+  int lane_bits;
   /// In shared memory, in bytes: between lines, to the first buffer, and from that to the second.
   int pitch;
   int start;

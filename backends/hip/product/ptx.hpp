@@ -15,7 +15,7 @@ EPIFUSE_DEVICE std::uint32_t shared_address(const void* pointer) {
   return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
-/// Starts a copy of 4, 8 or 16 bytes to shared memory, or of zeros if it is not `wanted`.
+/// Starts a copy of 4, 8 or 16 bytes to shared memory, or of zeros, with nothing read, if it is not `wanted`.
 template <int Bytes>
 EPIFUSE_DEVICE void start_copy(void* to, const void* from, bool wanted) {
   if constexpr (Bytes == 16) {
