@@ -26,6 +26,9 @@ class Panels {
   std::int64_t sum_bytes() const { return partial_sums() * parts() * row_bytes(); }
   /// How many column sums need `describe_sum`.
   int partial_sums() const { return count() > 1 ? whole_.column_sums : 0; }
+  /// The scratch of that call. Adding up one partial row takes at most one more, in f64, and one for the
+  /// kernel's alignment.
+  std::int64_t finishing_bytes() const { return partial_sums() > 0 ? 2 * sum_bytes() + 256 : 0; }
 
   /// The product's c is dense, and is row-major or column-major as the destination is.
   Product plan(std::int64_t index, void* accumulators, void* sums, Program& program) const;

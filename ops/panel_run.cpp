@@ -42,7 +42,7 @@ PanelRun<Space>::PanelRun(const Space& space, const Job& job, const Multiplier& 
       sums_start_(aligned(panels_.accumulator_bytes())),
       scratch_start_(sums_start_ + aligned(panels_.sum_bytes())) {
   UninitializedProgram room;
-  std::size_t scratch = 0;
+  auto scratch = static_cast<std::size_t>(panels_.finishing_bytes());
   // The route of a panel does not depend on where the workspace lies, as long as it is aligned.
   for (std::int64_t index = panels_.count() - 1; index >= 0; --index) {
     Matrices whole;
@@ -51,9 +51,6 @@ PanelRun<Space>::PanelRun(const Space& space, const Job& job, const Multiplier& 
     scratch = std::max({scratch, route_.workspace_bytes,
                         static_cast<std::size_t>(part_bytes(product)) + multiplier.workspace_bytes(product)});
   }
-  // Adding up one partial row takes at most one more, in f64, and one for the kernel's alignment.
-  if (panels_.partial_sums() > 0)
-    scratch = std::max(scratch, 2 * static_cast<std::size_t>(panels_.sum_bytes()) + 256);
   route_.workspace_bytes = static_cast<std::size_t>(scratch_start_) + scratch;
 }
 
@@ -89,11 +86,7 @@ void PanelRun<Space>::run(void* workspace) const {
     }
     run_job(space_, {job_.call, job_.outline, *room, options, job_.specialization, nullptr});
   }
-  for (int sum = 0; sum < panels_.partial_sums(); ++sum) {
-    Call finish(job_.call.name());
-    panels_.describe_sum(sum, start + sums_start_, finish);
-    execute(space_, finish, options);
-  }
+  finish_sums(space_, job_, panels_, start + sums_start_, options);
 }
 
 #define EPIFUSE_ROW(Space) template class PanelRun<Space>;

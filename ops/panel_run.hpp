@@ -25,6 +25,17 @@ inline constexpr std::int64_t multiplier_scratch = 4 << 20;
 /// in all.
 std::int64_t parts_to_fill(const Product& product, int side, std::int64_t tasks, std::int64_t least_depth);
 
+/// Adds up the partial rows of the column sums, once all panels have run.
+template <class Space>
+void finish_sums(const Space& space, const Job& job, const Panels& panels, void* sums,
+                 const Options& options) {
+  for (int sum = 0; sum < panels.partial_sums(); ++sum) {
+    Call finish(job.call.name());
+    panels.describe_sum(sum, sums, finish);
+    execute(space, finish, options);
+  }
+}
+
 template <class Space>
 class PanelRun {
  public:

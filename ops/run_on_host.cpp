@@ -7,6 +7,7 @@
 #endif
 
 #include <epifuse/backends/cpu/backend.hpp>
+#include <epifuse/backends/cpu/boxes.hpp>
 #include <epifuse/ops/dispatch.hpp>
 #include <epifuse/ops/kokkos_kernels.hpp>
 #include <epifuse/ops/kokkos_product.hpp>
@@ -90,29 +91,94 @@ void run_in_panels(const Space& space, const Job& job, const Multiplier& multipl
   }
 }
 
-}  // namespace
-
-template <class Space>
-void run_on_host(const Space& space, const Job& job) {
-  if (job.program.multiplies()) return run_in_panels(space, job, KokkosMultiplier<Space>(space));
-  if (job.options.path == Path::kokkos) return run_kokkos_kernel(space, job);
+int choose_instruction_set(const Job& job) {
   const auto sets = cpu::instruction_sets();
   const std::string_view wanted = job.options.configuration;
   const auto chosen = wanted.empty() ? sets.begin() : std::find(sets.begin(), sets.end(), wanted);
   if (chosen == sets.end()) job.refuse_configuration({sets.begin(), sets.end()});
-  const std::size_t bytes = cpu::workspace_bytes(job.program);
-  if (job.route != nullptr) {
-    *job.route = {
-        Path::fast, "the SIMD loops take every call on the host", *chosen, {sets.begin(), sets.end()}, bytes};
-    return;
-  }
-  void* const workspace = host_workspace(job, bytes);
+  return static_cast<int>(chosen - sets.begin());
+}
+
+Route fast_route(const char* reason, int instruction_set, std::size_t bytes) {
+  const auto sets = cpu::instruction_sets();
+  return {Path::fast, reason, sets[instruction_set], {sets.begin(), sets.end()}, bytes};
+}
+
+/// Calls `loops` with the threads of `space`.
+template <class Space, class Loops>
+void run_loops(const Space& space, const Job& job, const Loops& loops) {
   // The loops may run on the calling thread, so what was queued before them must have finished.
   wait_for_host_kernel(space);
   const ToolsScope scope(space, job);
   const HostThreads<Space> threads{space, job};
-  cpu::run(job.program, static_cast<int>(chosen - sets.begin()),
-           {&threads, HostThreads<Space>::count, HostThreads<Space>::spread}, workspace);
+  loops(cpu::Threads{&threads, HostThreads<Space>::count, HostThreads<Space>::spread});
+}
+
+template <class Space>
+class SimdMultiplier : public Multiplier {
+ public:
+  SimdMultiplier(const Space& space, const Job& job, int instruction_set)
+      : space_(space), job_(job), instruction_set_(instruction_set) {}
+
+  std::int64_t parts_for(const Product& product) const override {
+    return parts_to_fill(product, 128, 64, 1024);
+  }
+
+  void multiply(const Product& product, void* /*workspace*/) const override {
+    run_loops(space_, job_,
+              [&](const cpu::Threads& threads) { cpu::multiply(product, instruction_set_, threads); });
+  }
+
+ private:
+  const Space& space_;
+  const Job& job_;
+  int instruction_set_;
+};
+
+template <class Space>
+void run_product(const Space& space, const Job& job, int instruction_set) {
+  const cpu::Boxes boxes(job.call, job.outline, job.program);
+  if (!boxes.suit()) {
+    run_in_panels(space, job, SimdMultiplier<Space>(space, job, instruction_set));
+    if (job.route != nullptr) job.route->reason = "all threads multiply a panel, and the stages follow";
+    return;
+  }
+  const Panels& panels = boxes.panels();
+  const std::int64_t scratch_start = divide_up(panels.sum_bytes(), 16) * 16;
+  const auto scratch_bytes =
+      static_cast<std::size_t>(std::max(boxes.scratch_bytes(), panels.finishing_bytes()));
+  const std::size_t bytes = static_cast<std::size_t>(scratch_start) + scratch_bytes;
+  if (job.route != nullptr) {
+    *job.route = fast_route("each thread multiplies and finishes rows in its cache", instruction_set, bytes);
+    return;
+  }
+  char* const sums = static_cast<char*>(host_workspace(job, bytes));
+  const Workspace scratch{sums + scratch_start, scratch_bytes};
+  run_loops(space, job,
+            [&](const cpu::Threads& threads) { boxes.run(instruction_set, threads, sums, scratch.data); });
+  Options options = job.options;
+  options.workspace = &scratch;
+  finish_sums(space, job, panels, sums, options);
+}
+
+}  // namespace
+
+template <class Space>
+void run_on_host(const Space& space, const Job& job) {
+  if (job.options.path == Path::kokkos) {
+    if (job.program.multiplies()) return run_in_panels(space, job, KokkosMultiplier<Space>(space));
+    return run_kokkos_kernel(space, job);
+  }
+  const int instruction_set = choose_instruction_set(job);
+  if (job.program.multiplies()) return run_product(space, job, instruction_set);
+  const std::size_t bytes = cpu::workspace_bytes(job.program);
+  if (job.route != nullptr) {
+    *job.route = fast_route("the SIMD loops take every call on the host", instruction_set, bytes);
+    return;
+  }
+  void* const workspace = host_workspace(job, bytes);
+  run_loops(space, job,
+            [&](const cpu::Threads& threads) { cpu::run(job.program, instruction_set, threads, workspace); });
 }
 
 #define EPIFUSE_ROW(Space) template void run_on_host(const Space&, const Job&);

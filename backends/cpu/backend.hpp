@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 
+#include <epifuse/core/product.hpp>
 #include <epifuse/core/program.hpp>
 
 namespace epifuse::detail::cpu {
@@ -28,5 +29,8 @@ std::size_t workspace_bytes(const Program& program);
 
 /// Runs to completion. `instruction_set` indexes `instruction_sets()`; `workspace` is aligned to 16 bytes.
 void run(const Program& program, int instruction_set, const Threads& threads, void* workspace);
+
+/// Fills c, which is dense. An element's bits depend only on its terms and on the instruction set.
+void multiply(const Product& product, int instruction_set, const Threads& threads);
 
 }  // namespace epifuse::detail::cpu

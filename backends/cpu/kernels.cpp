@@ -20,6 +20,7 @@
 #include <epifuse/backends/cpu/moves-inl.hpp>
 #include <epifuse/backends/cpu/norms-inl.hpp>
 #include <epifuse/backends/cpu/philox-inl.hpp>
+#include <epifuse/backends/cpu/products-inl.hpp>
 #include <epifuse/backends/cpu/reductions-inl.hpp>
 
 namespace epifuse::detail::cpu::HWY_NAMESPACE {
@@ -30,6 +31,8 @@ static_assert(loops::lanes<float> <= max_lanes);
 template <class Real>
 constexpr Kernels<Real> table = {
     .lanes = loops::lanes<Real>,
+    .tile_lines = tile_lines,
+    .strip = tile_vectors * loops::lanes<Real>,
     .combine = loops::combine_blocks,
     .multiply_add = loops::multiply_add_blocks,
     .add_scaled = loops::add_scaled,
@@ -46,6 +49,7 @@ constexpr Kernels<Real> table = {
     .sum = loops::sum_blocks,
     .largest = loops::largest,
     .accumulate = loops::accumulate,
+    .multiply = multiply_block,
     .widen = loops::widen_lines,
     .narrow = loops::narrow_lines,
     .transpose = loops::transpose,

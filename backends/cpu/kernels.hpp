@@ -183,6 +183,9 @@ template <class Real>
 void remeasure(Per, int columns, const Block<Real>& v, bool centred, Real epsilon, int first, int last,
                PanelStatistics<Real>&);
 
+template <class Real>
+struct BlockProduct;
+
 /// The element-wise loops, from `combine` to `project`, work in whole vectors and may work in place. Lines
 /// narrower than a vector must therefore follow each other with no gap, and a tile smaller than a vector must
 /// be in Buffers. Only blocks that say so may be splat. The other loops touch nothing outside their extent,
@@ -193,6 +196,9 @@ struct Kernels {
   using Out = Lines<Real>;
 
   int lanes;
+  /// The lines and the positions of a product's register tile.
+  int tile_lines;
+  int strip;
 
   /// `w` may be splat in these five.
   void (*combine)(Op op, Extent, In v, In w, Out);
@@ -223,6 +229,8 @@ struct Kernels {
   /// The largest magnitudes, rounded down to a power of two. A NaN counts as infinite.
   void (*largest)(Per, Extent, In v, Real* out);
   void (*accumulate)(int count, const Real* terms, double* totals);
+
+  void (*multiply)(const BlockProduct<Real>&);
 
   void (*widen)(DataType, Extent, Lines<const void> in, Out);
   void (*narrow)(DataType, Extent, Lines<const Real> in, Lines<void> out);

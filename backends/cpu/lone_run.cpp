@@ -5,6 +5,7 @@
 #include <epifuse/backends/cpu/fusion.hpp>
 #include <epifuse/backends/cpu/sharing.hpp>
 #include <epifuse/backends/cpu/traffic.hpp>
+#include <epifuse/core/tile/descriptor.hpp>
 
 namespace epifuse::detail::cpu {
 namespace {
@@ -42,7 +43,7 @@ class LoneRun {
   LoneRun(const LoneRun&) = delete;
   LoneRun& operator=(const LoneRun&) = delete;
 
-  std::int64_t grains() const { return (size_ + grain - 1) / grain; }
+  std::int64_t grains() const { return divide_up(size_, grain); }
 
   void run(Range grains) const {
     const std::int64_t end = std::min(grains.end * grain, size_);

@@ -4,6 +4,7 @@
 
 #include <epifuse/backends/cpu/fusion.hpp>
 #include <epifuse/backends/cpu/traffic.hpp>
+#include <epifuse/core/tile/descriptor.hpp>
 
 namespace epifuse::detail::cpu {
 namespace {
@@ -40,8 +41,6 @@ constexpr std::int64_t least_summed_rows = 16;
 constexpr int max_batch_columns = tile_capacity<double> / max_lanes;
 /// Lines in a tile that some operand crosses. An mx block then never spans tiles.
 constexpr int crossed_lines = mx_block;
-
-std::int64_t divide_up(std::int64_t a, std::int64_t b) { return a <= b ? 1 : (a - 1) / b + 1; }
 
 std::int64_t round_up(std::int64_t a, std::int64_t b) { return divide_up(a, b) * b; }
 

@@ -11,7 +11,8 @@ constexpr std::int64_t thread_work = 12288;
 /// A thread takes at least so many elements, however costly they are.
 constexpr std::int64_t least_share = 1024;
 
-/// A rough cost of one element, in the same unit.
+}  // namespace
+
 int cost_of(const Program& program) {
   constexpr int transcendental = 4;
   constexpr int philox = 8;
@@ -27,8 +28,6 @@ int cost_of(const Program& program) {
   }
   return std::max(cost, 1) * (program.wide ? 2 : 1);
 }
-
-}  // namespace
 
 std::int64_t threads_for(const Threads& threads, std::int64_t elements, int cost) {
   const std::int64_t repaid = elements / least_share * cost / (thread_work / least_share);

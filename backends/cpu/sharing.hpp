@@ -21,7 +21,9 @@ inline Range share(std::int64_t count, std::int64_t pieces, std::int64_t index) 
   return {index * size + std::min(index, larger), (index + 1) * size + std::min(index + 1, larger)};
 }
 
-/// The `cost` of an element is in copies of one f32 within the cache.
+/// A rough cost of one element, in copies of one f32 within the cache.
+int cost_of(const Program& program);
+
 std::int64_t threads_for(const Threads& threads, std::int64_t elements, int cost);
 std::int64_t threads_for(const Threads& threads, const Program& program);
 

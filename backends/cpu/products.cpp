@@ -1,0 +1,134 @@
+// A block of a matrix product, one register tile at a time. Each element has one accumulator and takes its
+// terms in order, so its bits depend neither on the tile's shape nor on which factor supplies the vectors.
+#include <epifuse/backends/cpu/targets.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
+
+#include <epifuse/backends/cpu/block_product.hpp>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "epifuse/backends/cpu/products.cpp"
+#include <hwy/foreach_target.h>
+
+#include <epifuse/backends/cpu/products-inl.hpp>
+
+HWY_BEFORE_NAMESPACE();
+namespace epifuse::detail::cpu::HWY_NAMESPACE {
+namespace {
+
+using namespace loops;
+
+template <class Real>
+constexpr int strip = tile_vectors * lanes<Real>;
+
+/// Writes whole vectors to c, or adds them to it.
+template <class Real, int Height, int Vectors>
+HWY_NOINLINE void multiply_tile(const BlockProduct<Real>& block, const Real* first_scalar,
+                                const Real* vectors, Lines<Real> c, bool adds) {
+  Vector<Real> sums[Height][Vectors];
+  const Real* scalars[Height];
+  EPIFUSE_UNROLLED
+  for (int i = 0; i < Height; ++i) {
+    scalars[i] = first_scalar + i * block.line_stride;
+    EPIFUSE_UNROLLED
+    for (int j = 0; j < Vectors; ++j) sums[i][j] = splat(Real{0});
+  }
+  const Index stride = block.depth_stride;
+  const Index pitch = block.vectors.pitch;
+  Index at = 0;
+  for (int k = block.depth; k > 0; --k, at += stride, vectors += pitch) {
+    Vector<Real> terms[Vectors];
+    EPIFUSE_UNROLLED
+    for (int j = 0; j < Vectors; ++j) terms[j] = load(vectors + j * lanes<Real>);
+    EPIFUSE_UNROLLED
+    for (int i = 0; i < Height; ++i) {
+      const auto scalar = splat(scalars[i][at]);
+      EPIFUSE_UNROLLED
+      for (int j = 0; j < Vectors; ++j) sums[i][j] = hn::MulAdd(scalar, terms[j], sums[i][j]);
+    }
+  }
+  const auto put = [&](bool adding) EPIFUSE_SIMD_LAMBDA {
+    EPIFUSE_UNROLLED
+    for (int i = 0; i < Height; ++i, c.data += c.pitch) {
+      EPIFUSE_UNROLLED
+      for (int j = 0; j < Vectors; ++j) {
+        Real* const to = c.data + j * lanes<Real>;
+        store(adding ? hn::Add(load(to), sums[i][j]) : sums[i][j], to);
+      }
+    }
+  };
+  if (adds) {
+    put(true);
+  } else {
+    put(false);
+  }
+}
+
+template <class Real, int... Shapes>
+constexpr auto tile_table(std::integer_sequence<int, Shapes...>) {
+  return std::array{&multiply_tile<Real, Shapes / tile_vectors + 1, Shapes % tile_vectors + 1>...};
+}
+
+/// Moves the sums of a tile that could not go straight to c, in ever shorter vectors.
+template <class Real, class T, int Lanes = lanes<Real>>
+HWY_INLINE void put_sums(Extent extent, const Real* sums, Lines<T> c, bool adds) {
+  const hn::CappedTag<T, Lanes> tag;
+  for (; extent.width >= Lanes; extent.width -= Lanes, sums += Lanes, c.data += Lanes) {
+    for (Index line = 0; line < extent.lines; ++line) {
+      const auto put = [&, to = c.data + line * c.pitch](auto sum) EPIFUSE_SIMD_LAMBDA {
+        hn::StoreU(adds ? hn::Add(hn::LoadU(tag, to), sum) : sum, tag, to);
+      };
+      const auto sum = hn::LoadU(hn::CappedTag<Real, Lanes>(), sums + line * strip<Real>);
+      if constexpr (std::is_integral_v<T>) {
+        put(hn::ConvertTo(tag, sum));
+      } else {
+        put(sum);
+      }
+    }
+  }
+  if constexpr (Lanes > 1) put_sums<Real, T, Lanes / 2>(extent, sums, c, adds);
+}
+
+template <class Real>
+HWY_INLINE void multiply_tiles(const BlockProduct<Real>& block) {
+  static constexpr auto tiles =
+      tile_table<Real>(std::make_integer_sequence<int, tile_lines * tile_vectors>());
+  const auto [lines, width] = block.extent;
+  for (int line = 0; line < lines;) {
+    // A tile of very few lines would wait for its own sums, so the last two share what is left.
+    const int left = lines - line;
+    const int height = left >= 2 * tile_lines ? tile_lines : left > tile_lines ? left / 2 : left;
+    const Real* const scalars = block.scalars + line * block.line_stride;
+    const Real* vectors = block.vectors.data;
+    for (int position = 0; position < width; position += strip<Real>, vectors += block.strip_stride) {
+      for (Lookahead& ahead : block.ahead) ahead.advance();
+      const int count = std::min(width - position, +strip<Real>);
+      const auto tile = tiles[(height - 1) * tile_vectors + (count - 1) / lanes<Real>];
+      const Lines<Real> c = {block.c.data + line * block.c.pitch + position, block.c.pitch};
+      if (count % lanes<Real> == 0 && !block.integers) {
+        tile(block, scalars, vectors, c, block.adds);
+        continue;
+      }
+      HWY_ALIGN Real sums[tile_lines * strip<Real>];
+      tile(block, scalars, vectors, {sums, strip<Real>}, false);
+      if (!block.integers) {
+        put_sums({height, count}, sums, c, block.adds);
+      } else if constexpr (sizeof(Real) == 4) {
+        put_sums<Real, std::int32_t>({height, count}, sums,
+                                     {reinterpret_cast<std::int32_t*>(c.data), c.pitch}, block.adds);
+      }
+    }
+    line += height;
+  }
+}
+
+}  // namespace
+
+void multiply_block(const BlockProduct<float>& block) { multiply_tiles(block); }
+void multiply_block(const BlockProduct<double>& block) { multiply_tiles(block); }
+
+}  // namespace epifuse::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
