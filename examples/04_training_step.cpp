@@ -1,6 +1,5 @@
 // Dropout in training. A mask depends only on the seed, the offset and an element's index. So each layer of
-// each step takes an offset of its own, and the backward pass draws the same mask again instead of storing
-// it.
+// each step takes an offset of its own, and the backward pass draws the mask again instead of storing it.
 #include <array>
 #include <cstdint>
 

@@ -1,5 +1,4 @@
-// Tuning once and reusing the result. It is optional, it changes no bit of a result, and only GPU calls use
-// it.
+// Tuning once and reusing the result. It is optional, changes no bit of a result, and serves only GPUs.
 #include <filesystem>
 
 #include "support.hpp"
@@ -20,8 +19,7 @@ bool tuning(const Space& space) {
   example::fill_random(bias, -1, 1);
   ef::fast_gelu(space, x, bias, untuned);
 
-  // The file is missing on the first run, and then the call below times its candidates. Later runs look it
-  // up.
+  // The file is missing on the first run, so the call times its candidates. Later runs look it up.
   const std::filesystem::path file = "epifuse_tuning.json";
   ef::Tuner tuner;
   std::printf("loaded %zu entries from %s\n", tuner.load(file).entries, file.c_str());

@@ -8,7 +8,7 @@
 #include <numbers>
 #include <random>
 
-#include <epifuse/ops/epifuse.hpp>
+#include <epifuse/epifuse.hpp>
 
 namespace example {
 
