@@ -1,9 +1,9 @@
-cmake_minimum_required(VERSION 3.21)
+cmake_minimum_required(VERSION 4.4)
 
 file(STRINGS core/version.hpp epifuse_version REGEX "version = ")
 string(REGEX MATCH "[0-9]+[.][0-9]+[.][0-9]+" epifuse_version "${epifuse_version}")
 
-include(cmake/hip_compiler.cmake)
+include(cmake/gpu_compiler.cmake)
 project(epifuse VERSION ${epifuse_version} LANGUAGES CXX
         DESCRIPTION "Fused neural-network kernels for Kokkos applications")
 
@@ -17,9 +17,9 @@ option(EPIFUSE_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(EPIFUSE_WERROR "Treat compiler warnings as errors" OFF)
 option(EPIFUSE_CCACHE "Compile through ccache when it is installed" ${PROJECT_IS_TOP_LEVEL})
 
-set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 

@@ -1,7 +1,7 @@
 # C, for the programs that use the C API, and Fortran if it is wanted. Sets EPIFUSE_HAS_FORTRAN.
 if(EPIFUSE_BUILD_TESTS OR EPIFUSE_BUILD_BENCH OR EPIFUSE_BUILD_EXAMPLES)
   enable_language(C)
-  set(CMAKE_C_STANDARD 99)
+  set(CMAKE_C_STANDARD 23)
 endif()
 
 string(TOLOWER "${EPIFUSE_FORTRAN}" epifuse_fortran)

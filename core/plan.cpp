@@ -121,7 +121,7 @@ void lower_parameters(const Request& request, const Outline& outline, Step& step
 struct AxisList {
   int count = 0;
   int axes[max_axes];
-  std::int64_t extents[max_axes];
+  std::int64_t extents[max_axes] = {};
 
   void push(int axis, std::int64_t extent) {
     axes[count] = axis;

@@ -88,11 +88,11 @@ const json* find_field(const json& object, std::string_view name) {
   return nullptr;
 }
 
-const json& field(const json& object, const std::string& name, bool (*is_right)(const json&),
+const json& field(const json& object, std::string_view name, bool (*is_right)(const json&),
                   const char* kind) {
   const json* value = find_field(object, name);
-  if (value == nullptr) throw Refusal('"' + name + "\" is missing");
-  if (!is_right(*value)) throw Refusal('"' + name + "\" must be " + kind);
+  if (value == nullptr) throw Refusal('"' + std::string(name) + "\" is missing");
+  if (!is_right(*value)) throw Refusal('"' + std::string(name) + "\" must be " + kind);
   return *value;
 }
 

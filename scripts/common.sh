@@ -65,7 +65,8 @@ configure() {
     *) printf '%s\n' "unknown preset '$1'" "$usage" >&2 && exit 2 ;;
   esac
 
-  local packages=(g++ cmake ninja-build libhwy-dev nlohmann-json3-dev libeigen3-dev doctest-dev libbenchmark-dev)
+  # Debian 12 packages neither GCC 16 nor CMake 4.4, and the configure step says if one is too old.
+  local packages=(ninja-build libhwy-dev nlohmann-json3-dev libeigen3-dev doctest-dev libbenchmark-dev)
   if [[ -z ${Kokkos_ROOT:-} ]]; then
     packages+=(libtrilinos-kokkos-dev)
   fi

@@ -44,6 +44,8 @@ epifuse_test_program(epifuse_conformance $<TARGET_OBJECTS:epifuse_conformance_ob
 file(GLOB plain_suites CONFIGURE_DEPENDS core/*_test.cpp ops/*_test.cpp)
 file(GLOB kokkos_suites CONFIGURE_DEPENDS kokkos/*_test.cpp)
 epifuse_plain_test_library(epifuse_test_objects OBJECT -Og support/main.cpp ${plain_suites})
+set_source_files_properties(core/tuner_test.cpp PROPERTIES
+                            COMPILE_DEFINITIONS EPIFUSE_TEST_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 epifuse_test_program(epifuse_tests $<TARGET_OBJECTS:epifuse_test_objects> ${kokkos_suites})
 # In a GPU build these hold kernels, which are tested as users would compile them.
 if(NOT EPIFUSE_GPU_BACKEND)

@@ -32,7 +32,7 @@ using Status = LoadResult::Status;
 const TuningKey key{"first card", "bias_gelu", "f16", 24};
 
 // Files of format version 1 must load for good: never regenerate this one.
-const fs::path format_1_file = fs::path(__FILE__).parent_path() / "tuning_format_1.json";
+const fs::path format_1_file = fs::path(EPIFUSE_TEST_FOLDER) / "core" / "tuning_format_1.json";
 const std::vector<TuningEntry> format_1_entries = {
     {"0.0.1", key, "block128_pack8", 40.5},
     {"0.1.0", {"second card", "layernorm", "f32", 20}, "block256_pack4", 7.25}};

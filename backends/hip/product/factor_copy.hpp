@@ -102,11 +102,13 @@ class FactorCopy {
         std::uint32_t raw[in_flight][pack_words(Grain)];
         Walker behind = at;
         EPIFUSE_UNROLL
-        for (int n = 0; n < in_flight; ++n, at.advance()) read_pack<Grain>({at.line, at.end}, at.source, raw[n]);
+        for (int n = 0; n < in_flight; ++n, at.advance())
+          read_pack<Grain>({at.line, at.end}, at.source, raw[n]);
         EPIFUSE_UNROLL
         for (int n = 0; n < in_flight; ++n, behind.advance()) {
           if (behind.line < lines)
-            *reinterpret_cast<typename Chunk<Grain>::Type*>(buffer + behind.offset) = Chunk<Grain>::from(raw[n]);
+            *reinterpret_cast<typename Chunk<Grain>::Type*>(buffer + behind.offset) =
+                Chunk<Grain>::from(raw[n]);
         }
       }
     }

@@ -119,8 +119,12 @@ std::optional<Draft> draft_fused(const Program& program, const Kernel& kernel, c
                                  int threads, const Device& device) {
   const std::int64_t m = program.geometry.rows();
   const auto n = static_cast<int>(program.geometry.columns());
-  const Block block{Factor::left(product.a, m, product.k), Factor::right(product.b, n, product.k),
-                    threads / device.wave, threads, bits_for(divide_up(n, wave_columns)), product.tf32};
+  const Block block{Factor::left(product.a, m, product.k),
+                    Factor::right(product.b, n, product.k),
+                    threads / device.wave,
+                    threads,
+                    bits_for(divide_up(n, wave_columns)),
+                    product.tf32};
   if (block.rows() == 0) return {};
   const auto rows = plan_block_of_rows(program, kernel, threads, block.rows(), device);
   if (!rows) return {};
@@ -219,8 +223,11 @@ void launch_fused(const Kernel& kernel, const FusedPlan& plan, const RowPlan& ro
 TiledPlan plan_tiled(const Product& product, bool tf32, const Device& device) {
   const auto plan = [&](int waves, int column_bits) {
     const Block block{Factor::left(product.a, product.m, product.k),
-                      Factor::right(product.b, product.n, product.k), waves, waves * device.wave,
-                      std::min(column_bits, bits_for(divide_up(product.n, wave_columns))), tf32};
+                      Factor::right(product.b, product.n, product.k),
+                      waves,
+                      waves * device.wave,
+                      std::min(column_bits, bits_for(divide_up(product.n, wave_columns))),
+                      tf32};
     // Any device has room for the shortest chunks.
     const BlockLayout layout =
         block.fit(false, ample_chunk_bytes, step_bytes, 0, device.shared_bytes).value();

@@ -35,7 +35,7 @@ EPIFUSE_DEVICE void visit_orientation(const SharedFactor<T>& factor, const Visit
   if (sizeof(T) == 1 || factor.k_major) {
     visit(std::true_type{});
   } else {
-    visit(std::bool_constant < sizeof(T) == 1 > {});
+    visit(std::bool_constant<sizeof(T) == 1>{});
   }
 }
 
