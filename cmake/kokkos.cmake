@@ -10,16 +10,6 @@ function(epifuse_forget_kokkos_unless_from root)
   set(EPIFUSE_LAST_KOKKOS_ROOT "${root}" CACHE INTERNAL "Kokkos_ROOT at the last configure")
 endfunction()
 
-# In Debian 12's package Kokkos::kokkos names an include folder that does not exist, which stops the
-# generate step. Its Kokkos_INCLUDE_DIRS is right.
-function(epifuse_repair_kokkos_includes)
-  get_target_property(imported Kokkos::kokkos IMPORTED)
-  get_target_property(folder Kokkos::kokkos INTERFACE_INCLUDE_DIRECTORIES)
-  if(imported AND Kokkos_INCLUDE_DIRS AND IS_ABSOLUTE "${folder}" AND NOT EXISTS "${folder}/Kokkos_Core.hpp")
-    set_target_properties(Kokkos::kokkos PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${Kokkos_INCLUDE_DIRS}")
-  endif()
-endfunction()
-
 if(NOT TARGET Kokkos::kokkos)
   if(NOT Kokkos_ROOT AND DEFINED ENV{Kokkos_ROOT})
     set(Kokkos_ROOT "$ENV{Kokkos_ROOT}")
@@ -49,4 +39,4 @@ if(NOT TARGET Kokkos::kokkos)
   message(STATUS "epifuse: Kokkos ${Kokkos_VERSION} (${Kokkos_DEVICES}) from ${Kokkos_DIR}")
 endif()
 
-epifuse_repair_kokkos_includes()
+include("${CMAKE_CURRENT_LIST_DIR}/repair_kokkos.cmake")

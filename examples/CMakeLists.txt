@@ -36,3 +36,9 @@ if(MPI_CXX_FOUND AND MPIEXEC_EXECUTABLE)
 else()
   message(STATUS "epifuse: no MPI, so no MPI example")
 endif()
+
+# What minilm/minilm.py loads.
+add_library(epifuse_minilm MODULE minilm/blocks.c)
+target_link_libraries(epifuse_minilm PRIVATE epifuse::epifuse)
+set_target_properties(epifuse_minilm PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+epifuse_warnings(epifuse_minilm)

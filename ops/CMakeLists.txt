@@ -19,6 +19,7 @@ if(EPIFUSE_GPU_BACKEND)
   target_sources(epifuse PRIVATE ${gpu_sources})
 endif()
 include("${PROJECT_SOURCE_DIR}/cmake/blas.cmake")
+set(EPIFUSE_BLAS_PACKAGE "${EPIFUSE_BLAS_PACKAGE}" PARENT_SCOPE)
 
 # Device code calls constexpr functions of the standard library. Clang allows that; nvcc must be told.
 if(Kokkos_ENABLE_CUDA AND (Kokkos_CXX_COMPILER_ID STREQUAL "NVIDIA" OR CMAKE_CXX_COMPILER_ID STREQUAL "GNU"))
@@ -33,6 +34,7 @@ if(EPIFUSE_SELECTED_BACKEND STREQUAL "openmp" AND NOT Kokkos_ENABLE_OPENMP)
   endif()
   target_link_libraries(epifuse PRIVATE OpenMP::OpenMP_CXX)
   target_compile_definitions(epifuse PRIVATE EPIFUSE_OWN_OPENMP=1)
+  set(EPIFUSE_OWN_OPENMP TRUE PARENT_SCOPE)
 endif()
 
 if(EPIFUSE_HAS_FORTRAN)

@@ -47,6 +47,14 @@ epifuse_plain_test_library(epifuse_test_objects OBJECT -Og support/main.cpp ${pl
 set_source_files_properties(core/tuner_test.cpp PROPERTIES
                             COMPILE_DEFINITIONS EPIFUSE_TEST_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 epifuse_test_program(epifuse_tests $<TARGET_OBJECTS:epifuse_test_objects> ${kokkos_suites})
+if(EPIFUSE_OWN_OPENMP)
+  find_package(OpenMP REQUIRED COMPONENTS CXX)
+  target_link_libraries(epifuse_tests PRIVATE OpenMP::OpenMP_CXX)
+endif()
+# AddressSanitizer stops a program whose allocation fails.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=[a-z,]*address")
+  target_compile_definitions(epifuse_tests PRIVATE EPIFUSE_TEST_SANITIZED)
+endif()
 # In a GPU build these hold kernels, which are tested as users would compile them.
 if(NOT EPIFUSE_GPU_BACKEND)
   set_source_files_properties(${kokkos_suites} PROPERTIES COMPILE_OPTIONS -O1)
@@ -89,6 +97,16 @@ if(EPIFUSE_GPU_BACKEND)
 endif()
 
 add_subdirectory(c)
+if(EPIFUSE_INSTALL)
+  add_subdirectory(package)
+endif()
+# A GPU compiler would spend minutes on the kernels of pipelines that nothing runs.
+if(NOT EPIFUSE_GPU_BACKEND)
+  add_subdirectory(docs)
+endif()
+if(EPIFUSE_FUZZ)
+  add_subdirectory(fuzz)
+endif()
 if(EPIFUSE_HAS_FORTRAN)
   add_subdirectory(fortran)
 endif()

@@ -1,5 +1,5 @@
 // Each misuse must stop the compiler with the message that CMakeLists.txt lists for it.
-#include <epifuse/ops/epifuse.hpp>
+#include <epifuse/epifuse.hpp>
 
 namespace ef = epifuse;
 

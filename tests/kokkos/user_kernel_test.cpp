@@ -160,6 +160,20 @@ TEST_CASE("tensors past 2^32 elements, which need 9 GB and EPIFUSE_TEST_LARGE=1"
     rmsnorm(space, columns, none, columns, {}, options);
     CHECK(count_not_alternating(x, 1) == 0);
 
+    // As a factor, 64 wide: each row is summed with signs that alternate as its own do.
+    const std::int64_t short_rows = rows * width / 64;
+    const ViewOf<Half**> signs(uninitialized(), 32, 2);
+    const ViewOf<Half**> sums(uninitialized(), short_rows / 2, 2);
+    fill_alternating(signs, 1);
+    const Tensor column{signs.data(), f16, {64, 1}, {1, 1}};
+    gemm(space, Tensor::row_major(x.data(), f16, {short_rows, 64}), column, none,
+         Tensor::row_major(sums.data(), f16, {short_rows, 1}), options);
+    // As a product: every element of x is written again, from a column of those sums and a row of signs.
+    fill_alternating(x, 3);
+    gemm(space, Tensor::row_major(sums.data(), f16, {short_rows, 1}), transpose(column), linear(1.0 / 64),
+         Tensor::row_major(x.data(), f16, {short_rows, 64}), options);
+    CHECK(count_not_alternating(x, 1) == 0);
+
     run(space, to_tensor(x) | dropout(0.5F, 1, 2), x, options);
     // The last row starts at index 2^32.
     Values wanted;

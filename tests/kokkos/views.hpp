@@ -1,7 +1,7 @@
 // Typed Views that hold a scenario's arrays.
 #pragma once
 
-#include <epifuse/ops/epifuse.hpp>
+#include <epifuse/epifuse.hpp>
 
 #include "support/checks.hpp"
 #include "support/norms.hpp"

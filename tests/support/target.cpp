@@ -75,6 +75,7 @@ Workspace make_workspace(const Target& target, std::size_t bytes) {
 }
 
 std::byte* arena(const Target& target, std::size_t bytes) {
+  if (target.block.data != nullptr) return static_cast<std::byte*>(target.block.data);
   Workspace& block = arenas[target.gpu ? 1 : 0];
   if (block.data == nullptr || block.bytes < bytes) block = make_workspace(target, 2 * bytes + (1U << 20));
   return static_cast<std::byte*>(block.data);

@@ -17,6 +17,8 @@ struct Target {
   /// Its `configuration` is left empty: a view could not outlive a copy of the target.
   Options options = {};
   std::string configuration = {};
+  /// If present, the target's own arena.
+  Workspace block = {};
 
   Options all_options() const {
     Options all = options;

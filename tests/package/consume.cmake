@@ -1,0 +1,55 @@
+# Builds and runs the consumer, which gets epifuse in the way WAY. CMakeLists.txt passes the other variables.
+cmake_minimum_required(VERSION 4.4)
+
+function(run)
+  execute_process(COMMAND ${ARGV} WORKING_DIRECTORY "${WORK}" COMMAND_ERROR_IS_FATAL ANY)
+endfunction()
+
+function(install_and_move build)
+  run(${CMAKE_COMMAND} --install "${build}" --prefix "${WORK}/first")
+  file(RENAME "${WORK}/first" "${WORK}/moved here")
+endfunction()
+
+function(consume folder)
+  run(${CMAKE_COMMAND} -S "${CMAKE_CURRENT_LIST_DIR}/consumer" -B ${folder} -G "${GENERATOR}"
+      "-DCMAKE_CXX_COMPILER=${CXX}" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DFORTRAN=${FORTRAN} -DBACKEND=${BACKEND} ${ARGN})
+  run(${CMAKE_COMMAND} --build ${folder})
+  run(${CMAKE_CTEST_COMMAND} --test-dir ${folder} --output-on-failure --no-tests=error)
+
+  file(STRINGS "${WORK}/${folder}/CMakeCache.txt" leaked REGEX "^(doctest|Eigen3|benchmark)_DIR")
+  file(STRINGS "${WORK}/${folder}/compile_commands.json" warnings REGEX " -W(all|extra|error) .*consumer/main")
+  file(GLOB_RECURSE ours "${WORK}/${folder}/epifuse_tests*" "${WORK}/${folder}/epifuse_example*")
+  if(leaked OR warnings OR ours)
+    message(FATAL_ERROR "The consumer got more than the library: ${leaked} ${warnings} ${ours}")
+  endif()
+endfunction()
+
+file(REMOVE_RECURSE "${WORK}")
+file(MAKE_DIRECTORY "${WORK}")
+set(installed "-DCMAKE_PREFIX_PATH=${WORK}/moved here")
+set(from_source "-DKokkos_ROOT=${KOKKOS}" -DEPIFUSE_BACKEND=${BACKEND})
+
+if(WAY STREQUAL "moved")
+  install_and_move("${BUILD}")
+  consume(build "${installed}")
+elseif(WAY STREQUAL "headers")
+  install_and_move("${BUILD}")
+  consume(build "${installed}" "-DHEADERS=${WORK}/moved here/include")
+elseif(WAY STREQUAL "archive")
+  run(${CMAKE_CPACK_COMMAND} --config "${BUILD}/CPackConfig.cmake" -B "${WORK}" -D CPACK_PACKAGE_FILE_NAME=archive)
+  file(ARCHIVE_EXTRACT INPUT "${WORK}/archive.tar.gz" DESTINATION "${WORK}")
+  consume(build "-DCMAKE_PREFIX_PATH=${WORK}/archive")
+elseif(WAY STREQUAL "subdirectory")
+  # As shared libraries, which are then installed, moved and used without their build.
+  consume(build ${from_source} "-DFOLDER=${SOURCE}" -DBUILD_SHARED_LIBS=ON -DEPIFUSE_INSTALL=ON)
+  install_and_move("${WORK}/build")
+  file(REMOVE_RECURSE "${WORK}/build")
+  consume(second "${installed}")
+else()
+  file(COPY "${SOURCE}/CMakeLists.txt" "${SOURCE}/cmake" "${SOURCE}/core" "${SOURCE}/backends" "${SOURCE}/ops"
+       DESTINATION "${WORK}/repository")
+  run(git -C repository init --quiet --initial-branch=main)
+  run(git -C repository add .)
+  run(git -C repository -c user.name=epifuse -c user.email= -c commit.gpgsign=false commit --quiet -m epifuse)
+  consume(build ${from_source} "-DURL=file://${WORK}/repository")
+endif()
