@@ -42,7 +42,9 @@ class TensorJob : GpuJob {
     if (functors_ != nullptr) {
       chains_[0] = own;
     } else {
-      if (options_.specialize) chains_[0] = own != nullptr ? own : find_precompiled(program_);
+      // A product's panel may order its axes otherwise than the call for which `own` was found.
+      if (options_.specialize)
+        chains_[0] = own != nullptr && matches(program_, own->slots) ? own : find_precompiled(program_);
       chains_[1] = program_.wide ? &interpreter<double>() : &interpreter<float>();
     }
   }

@@ -193,6 +193,16 @@ TEST_CASE("rows, dropout's indices and column sums span the batches of a product
   }
 }
 
+TEST_CASE("a batch's rows may be scaled by an operand in another order than the destination's") {
+  for (const DataType type : float_types) {
+    Scenario s = product_scenario(type, {3, 21, 16}, type, {3, 16, 40});
+    s.steps = {binary_step(BinaryOp::mul, add_random(s, type, {3, 21, 1}))};
+    s.arrays[s.destination].type = type;
+    s.arrays[s.destination].layout = column_major;
+    check(s);
+  }
+}
+
 TEST_CASE("the column sums of a product with no rows are 0") {
   Scenario s = product_scenario(f32, 0, 5, 3);
   s.steps = {{Kind::column_sums, s.add(f32, {5})}};
