@@ -42,7 +42,9 @@ std::optional<Gemm> BlasMultiplier::whole_call() const {
   auto gemm = Gemm::of(product, job_.options.tf32);
   if (!gemm || program.count == 2) return gemm;
 
-  // The library adds a vector along the destination's contiguous direction.
+  // The library adds a vector along the destination's contiguous direction. Some of its kernels round the
+  // sums to the destination's type first.
+  if (type != job_.outline.source.type) return {};
   const Step& step = program.step_array[1];
   const Operand& bias = step.operand;
   if (step.code != Code{Op::add, Input::tensor, type} || type == DataType::s32 || bias.nested ||

@@ -32,7 +32,7 @@ class BlasMultiplier : public TiledMultiplier {
   /// Readies the library, which `explain` does so that a graph capture need not.
   void open() const;
 
-  /// The whole call as one GEMM into its destination, if it has no stage but a bias.
+  /// The whole call as one GEMM into its destination, if it has no stage, or only a bias in the sums' type.
   std::optional<hip::blas::Gemm> whole_call() const;
   /// Returns false, having started nothing, if the library has no kernel for it.
   bool try_multiply(const hip::blas::Gemm& gemm, void* workspace) const;

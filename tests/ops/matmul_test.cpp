@@ -150,11 +150,17 @@ TEST_CASE("sums reach the stages unrounded") {
   for (const int n : {8, 300}) {
     // 4097 is neither an f16 nor a bf16, and 4 x 128 x 256 overflows f16.
     for (const DataType type : {f16, bf16}) {
-      Scenario s = dot_scenario(type, {64, 1}, type, {64, 1}, 20, n);
-      s.steps = {{Kind::bias, s.add(type, {n}, {-4096})}};
-      s.arrays[s.destination].type = type;
-      check_result(s, {1});
-      s = dot_scenario(type, Values(4, 128), type, Values(4, 256), 20, n);
+      for (const std::size_t k : {2, 2048}) {
+        // A library sums the longer in parts.
+        Values terms(k, 0);
+        terms.front() = 64;
+        terms.back() = 1;
+        Scenario s = dot_scenario(type, terms, type, terms, 20, n);
+        s.steps = {{Kind::bias, s.add(type, {n}, {-4096})}};
+        s.arrays[s.destination].type = type;
+        check_result(s, {1});
+      }
+      Scenario s = dot_scenario(type, Values(4, 128), type, Values(4, 256), 20, n);
       s.steps = {{Kind::scale, s.add(type, {n}, {0x1p-10})}};
       s.arrays[s.destination].type = type;
       check_result(s, {128});

@@ -30,7 +30,7 @@ struct Gemm {
   std::int64_t m, n, k, batches;
   DataType sum;
   bool tf32;
-  /// Null, or a contiguous value of c's type for each of the m rows.
+  /// Null, or a contiguous value for each of the m rows. Both it and c must then have the type of the sums.
   const void* bias = nullptr;
 
   /// 1 and 0, in the type of the sums.
