@@ -153,10 +153,12 @@ bool match(const Program& program, std::span<const Slot> slots, const Visit& vis
   const Step* next = program.step_array;
   const Step* const end = next + program.count;
   for (const Slot& slot : slots) {
-    // A residual does not take the place meant for a bias, where its loads would start late.
-    const bool fills = next != end && slot.takes(next->code) &&
-                       !(slot.optional && !slot.streamed && slot.code.input == Input::tensor &&
-                         next->operand.inner_stride != 0 && next->operand.outer_stride != 0);
+    // A residual does not take the place meant for a bias, where its loads would start late. But one row of
+    // it looks like a bias, and reproducible rows must find the same kernel however many they are.
+    const bool fills =
+        next != end && slot.takes(next->code) &&
+        (program.reproducible || !(slot.optional && !slot.streamed && slot.code.input == Input::tensor &&
+                                   next->operand.inner_stride != 0 && next->operand.outer_stride != 0));
     if (!fills && !slot.optional) return false;
     visit(slot, fills ? next++ : nullptr);
   }

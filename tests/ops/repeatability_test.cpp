@@ -88,6 +88,26 @@ TEST_CASE("with reproducible, a product's row has the same bits however the rows
   }
 }
 
+TEST_CASE("with reproducible, a single row of a residual is not taken for a bias") {
+  for (const std::int64_t width : {50, 200}) {
+    Scenario s = norm_scenario(Kind::rmsnorm, f32, 40, width);
+    s.steps.push_back(binary_step(BinaryOp::add, add_random(s, f32, s.shape())));
+    for (const Scenario& whole : {s, after_product(s, 16)}) {
+      const Trial trial(whole);
+      for (Target target : targets()) {
+        target.options.reproducible = true;
+        const Values together = trial.values(checked_run(trial, target), s.destination);
+        Values apart;
+        for (std::int64_t row = 0; row < 40; ++row) {
+          const Trial one(with_rows(whole, row, 1));
+          std::ranges::copy(one.values(checked_run(one, target), s.destination), std::back_inserter(apart));
+        }
+        CHECK_MESSAGE((apart == together), trial.context(target));
+      }
+    }
+  }
+}
+
 TEST_CASE("a product's bits repeat, in each way of multiplying") {
   for (std::uint64_t seed = 0; seed < 60; ++seed) {
     const Trial trial(draw_product_scenario(seed));
