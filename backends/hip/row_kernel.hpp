@@ -54,8 +54,8 @@ struct RowThread {
 
   /// A strip that is not `wanted` has no packs.
   EPIFUSE_DEVICE typename Tile::Sites sites_of(Index strip, bool wanted = true) const {
-    auto sites = layout.tiling.template sites<Tile>(lines, (strip << side_bits) + side,
-                                                    static_cast<Index>(chunk) * layout.group + member);
+    auto sites = layout.tiling.template sites<Tile>(
+        lines, (strip << side_bits) + side, static_cast<Index>(chunk) * layout.group + unhoisted(member));
     if (!wanted) sites.count = 0;
     if constexpr (Tile::shape.staging != Staging::none) {
       unsigned char* const buffer = dynamic_shared_memory<unsigned char>() + layout.staging_start +
@@ -75,8 +75,8 @@ struct RowThread {
             mailbox,
             strip,
             chunk,
-            side,
-            member};
+            unhoisted(side),
+            unhoisted(member)};
   }
 
   /// Leaves the block's column sums in partial row `slot`.
@@ -110,7 +110,8 @@ __global__ void EPIFUSE_LAUNCH_BOUNDS(max_threads, (row_registers<Chain, Tile>))
     await_predecessor();
     if (prefetches && layout.ahead != 0) Chain::prefetch(descriptor, thread.sites_of(strip + layout.ahead));
     RowContext<Tile> context = thread.context(sites, strip);
-    Chain::template run<Tile>(descriptor, functors, sites, context);
+    Chain::template run<Tile>(thread.sums_columns ? unhoisted_argument(descriptor) : descriptor, functors,
+                              sites, context);
     block_strip += static_cast<Index>(layout.round);
   } while (thread.sums_columns && block_strip < static_cast<Index>(layout.end_strip));
   thread.finish(slot);

@@ -6,7 +6,7 @@
 /// A name of the runtime without its prefix: EPIFUSE_GPU(GetDevice) is hipGetDevice or cudaGetDevice.
 #define EPIFUSE_GPU(name) hip##name
 #define EPIFUSE_KERNEL_ARGUMENT const
-/// AMD's larger register file needs no limit.
+/// On AMD a limit below the 256 registers that such a block allows would spill to memory.
 #define EPIFUSE_LAUNCH_BOUNDS(threads, registers) __launch_bounds__(threads)
 #else
 #include <cuda_runtime.h>
@@ -95,7 +95,29 @@ EPIFUSE_DEVICE T exchange(T value, int mask) {
 #endif
 }
 
-EPIFUSE_DEVICE int lane_number() { return static_cast<int>(threadIdx.x % wave_size()); }
+/// The value, for use inside a long loop. AMD's compiler would otherwise work out before the loop all that
+/// follows from it, and hold that in more registers than there are.
+template <class T>
+EPIFUSE_DEVICE T unhoisted(T value) {
+#if defined(__HIP_DEVICE_COMPILE__)
+  asm volatile("" : "+v"(value));
+#endif
+  return value;
+}
+
+/// The same for a kernel's argument.
+template <class T>
+EPIFUSE_DEVICE const T& unhoisted_argument(const T& argument) {
+#if defined(__HIP_DEVICE_COMPILE__)
+  unsigned zero = 0;
+  asm volatile("" : "+s"(zero));
+  return (&argument)[zero];
+#else
+  return argument;
+#endif
+}
+
+EPIFUSE_DEVICE int lane_number() { return static_cast<int>(unhoisted<unsigned>(threadIdx.x) % wave_size()); }
 
 template <class T>
 EPIFUSE_DEVICE T value_of_lane(T value, int lane) {

@@ -67,7 +67,7 @@ struct BlockProduct {
 
   template <class Tile, class Visit>
   EPIFUSE_DEVICE void finish_with(const Visit& visit) const {
-    const auto wave = static_cast<int>(threadIdx.x / wave_size());
+    const auto wave = static_cast<int>(unhoisted<unsigned>(threadIdx.x) / wave_size());
     const int first_row = (wave >> layout.column_bits) * wave_rows(sizeof(typename Tile::Sum));
     const int first_column = (wave & ((1 << layout.column_bits) - 1)) * wave_columns;
     const bool works = first_row < rows && first_column < columns;

@@ -65,9 +65,10 @@ class FactorCopy {
   EPIFUSE_DEVICE void for_each_place(int lane_bits, int count, int width, const Visit& visit) const {
     const std::int64_t line_stride = layout_.k_major ? layout_.row_stride : layout_.depth_stride;
     const std::int64_t element_stride = layout_.k_major ? layout_.depth_stride : layout_.row_stride;
-    const auto line = static_cast<int>(threadIdx.x >> lane_bits);
+    const auto thread = unhoisted<unsigned>(threadIdx.x);
+    const auto line = static_cast<int>(thread >> lane_bits);
     const auto step = static_cast<int>(blockDim.x >> lane_bits);
-    const auto lane = static_cast<int>(threadIdx.x) - (line << lane_bits);
+    const auto lane = static_cast<int>(thread) - (line << lane_bits);
     EPIFUSE_ROLLED
     for (int element = lane * count; element < width; element += count << lane_bits) {
       visit(Walker{line, displaced(first_, line * line_stride + element * element_stride),

@@ -76,7 +76,7 @@ __global__ void EPIFUSE_LAUNCH_BOUNDS(max_threads, 128)
       const auto position = static_cast<int>(sites.pack * Tile::width - (Tile::across ? first_row : 0));
       FusedContext<Sum, Tile> context{thread.context(sites, 0), results, line * pitch + position,
                                       sites.line_step * pitch + sites.pack_step * Tile::width};
-      Chain::template run<Tile>(descriptor, functors, sites, context);
+      Chain::template run<Tile>(unhoisted_argument(descriptor), functors, sites, context);
     }
   }
   thread.finish(blockIdx.x);
