@@ -96,14 +96,20 @@ __attribute__((target("avx2"), flatten)) void functor_loop_avx2(const F& functor
 }
 #endif
 
+template <class F, class Real>
+__attribute__((flatten)) void functor_loop_plain(const F& functor, const Real* in, Real* out,
+                                                 std::size_t count) {
+  functor_blocks(functor, in, out, count);
+}
+
 /// Compiled in the user's file, so that the user's compiler can inline and vectorise the functor.
 template <class F, class Real>
-__attribute__((flatten)) void functor_loop(const void* object, const Real* in, Real* out, std::size_t count) {
+void functor_loop(const void* object, const Real* in, Real* out, std::size_t count) {
   const F& functor = *static_cast<const F*>(object);
 #ifdef EPIFUSE_FUNCTOR_AVX2
   if (__builtin_cpu_supports("avx2")) return functor_loop_avx2(functor, in, out, count);
 #endif
-  functor_blocks(functor, in, out, count);
+  functor_loop_plain(functor, in, out, count);
 }
 
 template <class F>
