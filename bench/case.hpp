@@ -28,6 +28,7 @@ struct Case {
 
   [[nodiscard]] std::int64_t columns() const { return shape[shape.rank - 1]; }
   [[nodiscard]] std::int64_t rows() const { return shape.size() / columns(); }
+  [[nodiscard]] bool is_dense() const { return pad == 0 && misalign == 0; }
 };
 
 /// A tensor, and the same memory as a matrix whose rows are numbered in memory order. A stride is 0 on an

@@ -77,6 +77,7 @@ class GpuMachine : public Machine {
   }
 
   [[nodiscard]] Stream stream() const { return stream_.get(); }
+  [[nodiscard]] void* native_stream() const override { return stream(); }
   [[nodiscard]] std::string description() const override { return properties_.name; }
   [[nodiscard]] Memory memory() const override { return Memory::device; }
   [[nodiscard]] std::size_t cache_bytes() const override { return properties_.l2CacheSize; }

@@ -1,9 +1,8 @@
 // Completes each machine with the calls that need a Kokkos execution space.
-#include <epifuse/ops/named.hpp>
-
-#include "bind.hpp"
-#include "chain.hpp"
 #include "host_machine.hpp"
+#include "interfaces/chain.hpp"
+#include "interfaces/views.hpp"
+#include "peers/unfused.hpp"
 
 #if defined(EPIFUSE_GPU_BACKEND)
 #include "gpu_machine.hpp"
@@ -38,14 +37,12 @@ class KokkosMachine final : public Base {
     return launch;
   }
 
-  Launch bind_fast_gelu(const Buffers& buffers) override {
-    using enum Slot;
-    Launch launch =
-        bind_to(space_, buffers[source] | epifuse::bias(buffers[bias]) | gelu_tanh(), buffers[destination]);
-    launch.run = [this, buffers](const Options& options) {
-      fast_gelu(space_, buffers[source], buffers[bias], buffers[destination], options);
-    };
-    return launch;
+  Launch bind_views(Variant variant, Sample sample, const Buffers& buffers) override {
+    return bench::bind_views(space_, variant, sample, buffers);
+  }
+
+  void run_unfused(const Case& problem, const Buffers& buffers) override {
+    unfused::run(space_, problem, buffers);
   }
 
   void launch_empty_kernel() override {

@@ -12,7 +12,9 @@
 #include <epifuse/ops/options.hpp>
 
 #include "case.hpp"
+#include "interfaces/samples.h"
 #include "random_data.hpp"
+#include "variants.hpp"
 
 namespace epifuse::bench {
 
@@ -50,6 +52,8 @@ class Machine {
   /// Addresses and size are multiples of 16.
   virtual void copy(Copy how, void* to, const void* from, std::size_t bytes) = 0;
 
+  /// A cudaStream_t or a hipStream_t, on a GPU.
+  [[nodiscard]] virtual void* native_stream() const { return nullptr; }
   /// Waits for the work so far, and throws if it failed.
   virtual void wait() = 0;
   /// False after a fault that this process cannot recover from.
@@ -61,7 +65,9 @@ class Machine {
   virtual Launch bind(const Operation& operation, const Buffers& buffers) = 0;
   /// The case as a typed `|` chain, where that compiles a kernel of its own and this program has it.
   virtual std::optional<Launch> bind_typed(const Case& /*problem*/, const Buffers& /*buffers*/) { return {}; }
-  virtual Launch bind_fast_gelu(const Buffers& buffers) = 0;
+  /// For the variants `pipe` and `named`.
+  virtual Launch bind_views(Variant variant, Sample sample, const Buffers& buffers) = 0;
+  virtual void run_unfused(const Case& problem, const Buffers& buffers) = 0;
   virtual void launch_empty_kernel() = 0;
 };
 

@@ -15,7 +15,7 @@ namespace {
 Options options_of(Variant variant) {
   Options options;
   if (variant == Variant::kokkos) options.path = Path::kokkos;
-  options.specialize = variant != Variant::runtime;
+  options.specialize = variant != Variant::interpreted;
   return options;
 }
 
@@ -49,36 +49,27 @@ std::string describe_choice(const Bound& bound) {
 
 }  // namespace
 
-double Batch::seconds_per_call(int least, std::vector<double> samples) const {
-  if (const int missing = least - static_cast<int>(samples.size()); missing > 0) {
-    for (const double seconds : replay(missing)) samples.push_back(seconds);
-  }
+double Batch::seconds_per_call(double seconds, int least) const {
+  constexpr double most = 1000;
+  std::vector<double> samples =
+      replay(std::max(static_cast<int>(std::min(seconds / pilot_seconds, most)), least) | 1);
   std::sort(samples.begin(), samples.end());
   return samples[samples.size() / 2] / static_cast<double>(calls);
 }
 
 std::size_t Runner::set_count(std::size_t bytes) const {
   constexpr std::size_t cache_multiple = 4;
-  constexpr std::size_t most_sets = 2048;
+  constexpr std::size_t most_sets = 512;
   if (!settings_.cold) return 1;
   return std::clamp<std::size_t>((cache_multiple * cache_bytes_ + bytes - 1) / bytes, 1, most_sets);
 }
 
-Launch Runner::bind(const Trial& trial, const Buffers& buffers) {
-  const Operation& operation = *trial.problem.operation;
-  if (trial.variant != Variant::runtime) {
-    if (operation.is_small_call()) return machine_.bind_fast_gelu(buffers);
-    if (auto typed = machine_.bind_typed(trial.problem, buffers)) return *std::move(typed);
-  }
-  if (operation.has(Kind::functor) && machine_.memory() == Memory::device) {
-    throw Unsupported("a functor needs a typed chain, which is built for f16 and f32 matrices");
-  }
-  return machine_.bind(operation, buffers);
-}
-
 std::vector<std::string> Runner::candidates(const Trial& trial) {
   require_valid(trial.problem);
-  return bind(trial, arena_.place(trial.problem, 1)[0]).explain(options_of(trial.variant)).candidates;
+  const Buffers buffers = arena_.place(trial.problem, 1)[0];
+  return interfaces_.bind(trial.variant, trial.problem, buffers)
+      .explain(options_of(trial.variant))
+      .candidates;
 }
 
 void Runner::check(const Case& problem, const Buffers& buffers, const Calls& calls) {
@@ -92,25 +83,35 @@ void Runner::check(const Case& problem, const Buffers& buffers, const Calls& cal
 
 Batch Runner::make_batch(const Calls& calls, std::size_t sets, bool host_time) {
   constexpr double batch_seconds = 1e-3;
-  const auto record = [&](std::size_t rounds) {
-    const Calls rotating = [calls, sets](std::size_t call) { calls(sets == 1 ? 0 : call % sets); };
-    const std::size_t count = rounds * sets;
-    return Batch{host_time ? record_host_time(machine_, rotating, count) : machine_.record(rotating, count),
+  // A graph must hold whole rotations. The host warms up with one; then each batch continues the last.
+  const bool graph = !host_time && machine_.memory() == Memory::device;
+  const std::size_t unit = graph ? sets : 1;
+  for (std::size_t set = 1; set < sets && !graph; ++set) calls(set);
+  const auto record = [&, next = std::make_shared<std::size_t>(0)](std::size_t units) {
+    const Calls rotating = [calls, sets, next](std::size_t /*call*/) {
+      calls(*next);
+      if (++*next == sets) *next = 0;
+    };
+    const std::size_t count = units * unit;
+    return Batch{calls,
+                 host_time ? record_host_time(machine_, rotating, count) : machine_.record(rotating, count),
                  count};
   };
-  // The pilot also warms up. A single short call is mostly the clock's overhead, so a second pilot follows.
+  // A single short call is mostly the clock's overhead, so a second pilot follows.
   Batch batch = record(1);
-  for (int pilot = 0; pilot < 2; ++pilot) {
-    const double seconds = std::max(batch.replay(1)[0], 1e-8);
-    if (seconds > batch_seconds / 2) break;
-    batch = record(batch.calls / sets * static_cast<std::size_t>(std::ceil(batch_seconds / seconds)));
+  for (int pilot = 0;; ++pilot) {
+    batch.pilot_seconds = std::max(batch.replay(1)[0], 1e-8);
+    if (batch.pilot_seconds > batch_seconds / 2 || pilot == 2) break;
+    batch =
+        record(batch.calls / unit * static_cast<std::size_t>(std::ceil(batch_seconds / batch.pilot_seconds)));
   }
   return batch;
 }
 
 Batch Runner::prepare_epifuse(const Trial& trial, const std::vector<Buffers>& sets) {
   const auto bound = std::make_shared<Bound>();
-  for (const Buffers& buffers : sets) bound->launches.push_back(bind(trial, buffers));
+  for (const Buffers& buffers : sets)
+    bound->launches.push_back(interfaces_.bind(trial.variant, trial.problem, buffers));
   const bool tuned = trial.configuration == tuned_configuration;
   bound->options = options_of(trial.variant);
   if (!tuned) bound->options.configuration = bound->configuration = trial.configuration;
@@ -124,28 +125,43 @@ Batch Runner::prepare_epifuse(const Trial& trial, const std::vector<Buffers>& se
   check(trial.problem, sets[0], calls);
   Batch batch = make_batch(calls, sets.size(), trial.problem.operation->is_small_call());
   batch.configuration = describe_choice(*bound);
+  batch.scratch_bytes = bound->workspace.bytes;
   return batch;
 }
 
-Batch Runner::prepare_onednn(const Case& problem, const std::vector<Buffers>& sets) {
-  if (machine_.memory() != Memory::host) throw Unsupported("oneDNN is a peer on the host only");
+Implementations Runner::bind_other(const Trial& trial, const std::vector<Buffers>& sets) {
+  const Case& problem = trial.problem;
+  if constexpr (EPIFUSE_BENCH_ONEDNN) {
+    if (trial.variant == Variant::onednn) return bind_onednn(problem, sets);
+  }
+  if constexpr (EPIFUSE_BENCH_CUBLASLT) {
+    if (trial.variant == Variant::cublaslt || trial.variant == Variant::split)
+      return bind_cublaslt(machine_, problem, sets, trial.variant == Variant::split);
+  }
+  if constexpr (EPIFUSE_BENCH_CUDNN) {
+    if (trial.variant == Variant::cudnn) return bind_cudnn(machine_, problem, sets);
+  }
+  return {{"a kernel a step",
+           [this, problem, sets](std::size_t set) { machine_.run_unfused(problem, sets[set]); }}};
+}
+
+Batch Runner::prepare_other(const Trial& trial, const std::vector<Buffers>& sets) {
+  const Implementations ways = bind_other(trial, sets);
   Batch best;
   double best_seconds = std::numeric_limits<double>::infinity();
-  if constexpr (has_onednn) {
-    for (const Implementation& way : bind_onednn(problem, sets)) {
-      // A peer that rounds between its passes, or approximates coarsely, is still the one to beat.
-      bool agrees = true;
-      try {
-        check(problem, sets[0], way.calls);
-      } catch (const WrongResult&) {
-        agrees = false;
-      }
-      Batch batch = make_batch(way.calls, sets.size());
-      batch.configuration = agrees ? way.configuration : way.configuration + ",differs";
-      if (const double seconds = batch.seconds_per_call(3); seconds < best_seconds) {
-        best_seconds = seconds;
-        best = std::move(batch);
-      }
+  for (const Implementation& way : ways) {
+    // A peer that rounds between its passes, or approximates coarsely, is still the one to beat.
+    std::string remark;
+    try {
+      check(trial.problem, sets[0], way.calls);
+    } catch (const WrongResult& difference) {
+      remark = std::string(", differs: ") + difference.what();
+    }
+    Batch batch = make_batch(way.calls, sets.size(), trial.problem.operation->is_small_call());
+    batch.configuration = way.configuration + remark;
+    if (const double seconds = ways.size() > 1 ? batch.seconds_per_call(0, 3) : 0; seconds < best_seconds) {
+      best_seconds = seconds;
+      best = std::move(batch);
     }
   }
   return best;
@@ -160,7 +176,7 @@ Batch Runner::prepare(const Trial& trial) {
     return batch;
   }
   const auto sets = arena_.place(problem, problem.operation->is_small_call() ? 1 : set_count(bytes(problem)));
-  return trial.variant == Variant::onednn ? prepare_onednn(problem, sets) : prepare_epifuse(trial, sets);
+  return is_epifuse(trial.variant) ? prepare_epifuse(trial, sets) : prepare_other(trial, sets);
 }
 
 double Runner::ceiling_seconds(const Case& problem) {
@@ -176,7 +192,7 @@ double Runner::ceiling_seconds(const Case& problem) {
         machine_.copy(how, to + set * half, from + set * half, half);
       };
       calls(0);
-      return make_batch(calls, sets).seconds_per_call(least_samples());
+      return seconds_per_call(make_batch(calls, sets));
     };
     ceilings_[half] = std::min(seconds(Copy::library), seconds(Copy::kernel)) / static_cast<double>(2 * half);
   }

@@ -5,8 +5,6 @@
 #include <cstdio>
 #include <map>
 
-#include "onednn.hpp"
-
 namespace epifuse::bench {
 namespace {
 
@@ -118,38 +116,23 @@ Product parse_case(const std::string& value, Product product) {
   return product;
 }
 
-Variant parse_variant(const std::string& word) {
-  using enum Variant;
-  const auto variant = choose<Variant>("variant", word,
-                                       {{name(automatic), automatic},
-                                        {name(kokkos), kokkos},
-                                        {name(runtime), runtime},
-                                        {name(onednn), onednn}});
-  if (variant == onednn && !has_onednn) {
-    throw std::invalid_argument(
-        "this build has no oneDNN: configure with dnnl_ROOT set to a oneDNN 3 prefix");
-  }
-  return variant;
-}
-
 }  // namespace
-
-const char* name(Variant variant) {
-  constexpr std::array names = {"default", "kokkos", "runtime", "onednn", "empty"};
-  return names[static_cast<std::size_t>(variant)];
-}
 
 Settings parse_settings(int argc, char** argv) {
   Settings settings;
   Product product;
   Words cases;
-  Words variants;
-  const std::map<std::string, bool*> switches = {
-      {"--quick", &settings.quick}, {"--table", &settings.table}, {"--sweep", &settings.sweep}};
-  const std::map<std::string, Words*> lists = {
-      {"--op", &product.operations},  {"--shape", &product.shapes}, {"--dtype", &product.types},
-      {"--layout", &product.layouts}, {"--pad", &product.pads},     {"--misalign", &product.misalignments},
-      {"--variants", &variants}};
+  const std::map<std::string, bool*> switches = {{"--quick", &settings.quick},
+                                                 {"--table", &settings.table},
+                                                 {"--records", &settings.records},
+                                                 {"--sweep", &settings.sweep}};
+  const std::map<std::string, Words*> lists = {{"--op", &product.operations},
+                                               {"--shape", &product.shapes},
+                                               {"--dtype", &product.types},
+                                               {"--layout", &product.layouts},
+                                               {"--pad", &product.pads},
+                                               {"--misalign", &product.misalignments},
+                                               {"--variants", &settings.variant_names}};
   for (int index = 1; index < argc; ++index) {
     const std::string argument = argv[index];
     const std::string flag = argument.substr(0, argument.find('='));
@@ -183,7 +166,6 @@ Settings parse_settings(int argc, char** argv) {
   for (const std::string& text : cases) {
     for (const Case& problem : parse_case(text, product).cases()) settings.cases.push_back(problem);
   }
-  for (const std::string& word : variants) settings.variants.push_back(parse_variant(word));
   return settings;
 }
 
@@ -198,10 +180,10 @@ void complete(Settings& settings, Memory memory) {
       problem.shape = {problem.shape[0], problem.shape[1]};
     }
   }
-  if (settings.variants.empty()) {
-    settings.variants = {Variant::automatic};
-    if (!settings.sweep) settings.variants.push_back(Variant::kokkos);
-    if (!settings.sweep && on_host && has_onednn) settings.variants.push_back(Variant::onednn);
+  if (settings.variant_names.empty())
+    settings.variant_names = settings.sweep ? Words{"default"} : Words{"default", "kokkos", "peers"};
+  for (const std::string& word : settings.variant_names) {
+    for (const Variant variant : find_variants(word, memory)) settings.variants.push_back(variant);
   }
 }
 
@@ -218,12 +200,15 @@ Lists are separated by commas, and the cases are their cross product.
   --misalign LIST    elements added to every address (default: 0)
   --case OP:SHAPE:DTYPE:LAYOUT[:PAD[:MISALIGN]]
                      more cases; may be repeated, and each field may be a list
-  --variants LIST    default | kokkos | runtime | onednn (default: all that apply but runtime)
+  --variants LIST    default | kokkos | interpreted | unfused; pipe | named | chain | c | fortran, or all those
+                     as interfaces; onednn | cublaslt | cudnn | split, or those that this build has as peers
+                     (default: default,kokkos,peers)
   --sweep            also each candidate configuration, and the tuned choice
   --space WHERE      host | device (default: the backend's own)
   --cache STATE      cold rotates over buffers, hot reuses one set (default: cold)
   --quick            a few milliseconds of timing a case
   --table            one short line a case
+  --records          one JSON object a line, as bench/run.py reads them
   --resume N         pass over the first N benchmarks
 
 Groups and their ops (`all` is every op):)");
@@ -232,8 +217,8 @@ Groups and their ops (`all` is every op):)");
     groups[operation.group].append(" ").append(operation.name);
   for (const auto& [group, members] : groups) std::printf("  %s:%s\n", group.c_str(), members.c_str());
   std::puts(R"(
-Google Benchmark's flags apply too, among them --benchmark_filter=REGEX, --benchmark_min_time=SECONDS,
---benchmark_repetitions=N, --benchmark_format=json and --benchmark_out=FILE.)");
+Google Benchmark's flags apply too, among them --benchmark_filter=REGEX, --benchmark_repetitions=N,
+--benchmark_format=json and --benchmark_out=FILE.)");
 }
 
 }  // namespace epifuse::bench

@@ -5,23 +5,23 @@
 #include <vector>
 
 #include "case.hpp"
+#include "variants.hpp"
 
 namespace epifuse::bench {
-
-enum class Variant : std::uint8_t { automatic, kokkos, runtime, onednn, empty };
-
-const char* name(Variant variant);
 
 struct Settings {
   /// A case with no shape takes the machine's default, from `complete`.
   std::vector<Case> cases;
+  /// As given, and as `complete` finds them for the machine.
+  std::vector<std::string> variant_names;
   std::vector<Variant> variants;
   Memory space = Memory::any;
   bool cold = true;
   bool quick = false;
   bool table = false;
+  bool records = false;
   bool sweep = false;
-  /// The number of benchmarks to pass over, when the program has restarted itself after a device fault.
+  /// The number of benchmarks to pass over, to go on after a run that stopped.
   std::size_t resume = 0;
 };
 

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
+import itertools
 import math
 import statistics
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
 import torch
-from suites import Case
+from cases import Case
 from torch import Tensor
 from torch_ops import OPERATIONS, WITH_EPILOGUE, Function
+from torch_pool import Method
 
 TYPES = {"f32": torch.float32, "f64": torch.float64, "f16": torch.float16, "bf16": torch.bfloat16}
 CACHE_MULTIPLE = 4
-MOST_SETS = 2048
+MOST_SETS = 512
 BATCH_SECONDS = 1e-3
 
 # True f32 products, as epifuse's are by default.
@@ -24,14 +28,6 @@ torch.set_float32_matmul_precision("highest")
 
 # Repeats a batch that many times, and returns the seconds that each repeat took.
 Replay = Callable[[int], list[float]]
-
-
-@dataclass(frozen=True)
-class Method:
-    device: str
-    threads: int
-    cache_bytes: int  # 0 for a hot cache
-    samples: int
 
 
 def make_matrix(case: Case, dtype: torch.dtype, low: float, high: float, device: str) -> Tensor:
@@ -94,12 +90,11 @@ def record_on_gpu(batch: Callable[[], None]) -> Replay:
     # Not the torch.cuda.graph context, whose garbage collection costs more than the timing itself.
     graph = torch.cuda.CUDAGraph()
     torch.cuda.synchronize()
-    with torch.cuda.stream(torch.cuda.Stream()):
-        graph.capture_begin()
-        try:
-            batch()
-        finally:
-            graph.capture_end()
+    graph.capture_begin()
+    try:
+        batch()
+    finally:
+        graph.capture_end()
 
     def replay(repeats: int) -> list[float]:
         events = [torch.cuda.Event(enable_timing=True) for _ in range(repeats + 1)]
@@ -126,51 +121,74 @@ def time_function(function: Function, case: Case, method: Method) -> float:
     # A result lives until its set comes round again, so the allocator rotates the outputs as well.
     results: list[object] = [None] * count
 
-    def record(rounds: int) -> Replay:
-        def batch() -> None:
-            for _ in range(rounds):
-                for index, arguments in enumerate(sets):
-                    results[index] = None
-                    results[index] = function(*arguments)
+    turns = itertools.cycle(range(count))
 
+    def run(calls: int) -> None:
+        for index in itertools.islice(turns, calls):
+            results[index] = None
+            results[index] = function(*sets[index])
+
+    # A graph must hold whole rotations. The host warms up with one; then each batch continues the last.
+    on_host = method.device == "cpu"
+    unit = 1 if on_host else count
+    run(count if on_host and count > 1 else 0)
+
+    def record(rounds: int) -> Replay:
+        if on_host:
+            return record_on_host(lambda: run(rounds))
         results[:] = [None] * count
-        return record_on_host(batch) if method.device == "cpu" else record_on_gpu(batch)
+        return record_on_gpu(lambda: run(rounds * unit))
 
     rounds = 1
     replay = record(rounds)
-    for _ in range(2):
+    for pilot in range(3):
         seconds = replay(1)[0]
-        if seconds > BATCH_SECONDS / 2:
+        if seconds > BATCH_SECONDS / 2 or pilot == 2:
             break
         rounds *= math.ceil(BATCH_SECONDS / seconds)
         replay = record(rounds)
-    return 1e6 * statistics.median(replay(method.samples)) / (rounds * count)
+    budget, least = (0.01, 3) if method.quick else (0.05, 5)
+    return 1e6 * statistics.median(replay(max(int(budget / seconds), least) | 1)) / (rounds * unit)
 
 
-def compiled(case: Case) -> Function:
-    # Without a reset, the ninth shape of one function would quietly run in eager mode.
-    torch.compiler.reset()
-    function: Function = torch.compile(OPERATIONS[case.op], dynamic=False, fullgraph=True)
+@functools.cache
+def compiled(op: str) -> Function:
+    function: Function = torch.compile(OPERATIONS[op], dynamic=False, fullgraph=True)
+    # Each shape is compiled anew, and by default only eight may be.
+    torch._dynamo.config.cache_size_limit = torch._dynamo.config.accumulated_cache_size_limit = 4096
     return function
 
 
-def precompile(case: Case, method: Method) -> None:
-    """Fills torch.compile's cache on disk. For a worker process; `measure` reports any failure."""
-    torch.set_num_threads(method.threads)
-    with torch.no_grad():
-        compiled(case)(*make_arguments(case, method.device))
+@functools.cache
+def use_own_stream() -> None:
+    """A capture cannot use the default stream, and cuBLAS sets each stream up at its first call."""
+    torch.cuda.set_stream(torch.cuda.Stream())
+
+
+@contextmanager
+def working_on(device: str) -> Iterator[None]:
+    if device == "cuda":
+        use_own_stream()
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        # Each graph has a private pool, which only this returns to the device.
+        if device == "cuda":
+            torch.cuda.synchronize()
+            torch.cuda.empty_cache()
+
+
+def prepare(case: Case, device: str) -> None:
+    """Compiles the case."""
+    with working_on(device):
+        compiled(case.op)(*make_arguments(case, device))
 
 
 def measure(case: Case, method: Method, peer: str) -> float | None:
-    """Microseconds a call for eager, compile or cublaslt, or None if that peer has no form of the op."""
-    forms = WITH_EPILOGUE if peer == "cublaslt" else OPERATIONS
+    """Microseconds a call for eager, compile or epilogue, or None if that peer has no form of the op."""
+    forms = WITH_EPILOGUE if peer == "epilogue" else OPERATIONS
     if case.op not in forms:
         return None
-    torch.set_num_threads(method.threads)
-    try:
-        with torch.no_grad():
-            return time_function(compiled(case) if peer == "compile" else forms[case.op], case, method)
-    finally:
-        # Each graph has a private pool, which only this returns to the device.
-        if method.device == "cuda" and torch.cuda.memory_reserved() > 16 << 30:
-            torch.cuda.empty_cache()
+    with working_on(method.device):
+        return time_function(compiled(case.op) if peer == "compile" else forms[case.op], case, method)

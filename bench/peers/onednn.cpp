@@ -1,7 +1,8 @@
 // An operation becomes a short list of oneDNN primitives, created once and bound to each set of tensors.
-#include "onednn.hpp"
+#include "peers.hpp"
 
 #include <algorithm>
+#include <list>
 #include <unordered_map>
 
 #include <oneapi/dnnl/dnnl.hpp>
@@ -197,7 +198,7 @@ class Sequence {
     /// If set, the primitive gets memory of its own in this layout, which starts as a copy of the tensor.
     std::optional<memory::desc> own_layout = {};
   };
-  using Arguments = std::vector<Argument>;
+  using Arguments = std::list<Argument>;
 
   static constexpr auto epsilon = static_cast<float>(norm_epsilon);
 
@@ -322,9 +323,9 @@ class Sequence {
 
 }  // namespace
 
-std::vector<Implementation> bind_onednn(const Case& problem, const std::vector<Buffers>& sets) {
+Implementations bind_onednn(const Case& problem, const std::vector<Buffers>& sets) {
   const Operation& operation = *problem.operation;
-  std::vector<Implementation> ways;
+  Implementations ways;
   const auto attempt = [&](const auto& build) {
     Sequence sequence(problem, sets[0]);
     try {

@@ -1,24 +1,29 @@
-// The report of --table: one short line a benchmark, written as soon as it ends.
+// The reports of --table and --records: one line a benchmark, written as soon as it ends.
 #pragma once
 
 #include <benchmark/benchmark.h>
 
-#include <algorithm>
 #include <cstdio>
 #include <sstream>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include <nlohmann/json.hpp>
+
 namespace epifuse::bench {
+
+/// Google Benchmark keeps a skipped run's message in a member whose name depends on its version, so the label
+/// of a run without figures holds the message too.
+inline bool has_figures(const benchmark::BenchmarkReporter::Run& run) {
+  return run.counters.contains("ns_per_element");
+}
 
 class TableReporter : public benchmark::BenchmarkReporter {
  public:
-  /// An empty title also leaves out the column heads.
   explicit TableReporter(std::string title) : title_(std::move(title)) {}
 
   bool ReportContext(const Context& /*context*/) override {
-    if (title_.empty()) return true;
     std::printf("# %s\n", title_.c_str());
     print_name("# op/shape/dtype/layout/variant");
     std::printf("%-20s %9s %6s %5s\n", "configuration", "us", "GB/s", "%copy");
@@ -37,7 +42,7 @@ class TableReporter : public benchmark::BenchmarkReporter {
  private:
   static void print_name(const std::string& name) {
     std::istringstream fields(name);
-    for (const int width : {18, 15, 5, 6, 7}) {
+    for (const int width : {18, 15, 5, 6, 11}) {
       std::string field;
       std::getline(fields, field, '/');
       std::printf("%-*s ", width, field.c_str());
@@ -45,16 +50,12 @@ class TableReporter : public benchmark::BenchmarkReporter {
   }
 
   static void print_result(const Run& run) {
-    // Google Benchmark keeps a skipped run's message in a member whose name depends on its version, so a
-    // run's label holds the message too.
-    if (!run.counters.contains("ns_per_element")) {
+    if (!has_figures(run)) {
       std::printf("%s\n", run.report_label.c_str());
       return;
     }
-    std::string configuration = run.report_label;
-    std::replace(configuration.begin(), configuration.end(), ' ', '_');
     const double microseconds = run.GetAdjustedRealTime();
-    std::printf("%-20s %9.*f", configuration.c_str(), microseconds < 10 ? 3 : 2, microseconds);
+    std::printf("%-20s %9.*f", run.report_label.c_str(), microseconds < 10 ? 3 : 2, microseconds);
     if (run.counters.contains("pct_of_copy")) {
       std::printf(" %6.1f %5.1f", run.counters.at("GB_per_s").value, run.counters.at("pct_of_copy").value);
     }
@@ -62,6 +63,31 @@ class TableReporter : public benchmark::BenchmarkReporter {
   }
 
   std::string title_;
+};
+
+class RecordReporter : public benchmark::BenchmarkReporter {
+ public:
+  /// `head` is the first line.
+  explicit RecordReporter(nlohmann::json head) : head_(std::move(head)) {}
+
+  bool ReportContext(const Context& /*context*/) override { return print(head_); }
+
+  void ReportRuns(const std::vector<Run>& runs) override {
+    for (const Run& run : runs) {
+      if (run.run_type == Run::RT_Aggregate) continue;
+      nlohmann::json record = {{"name", run.run_name.function_name}, {"label", run.report_label}};
+      if (has_figures(run)) record["microseconds"] = run.GetAdjustedRealTime();
+      for (const auto& [name, counter] : run.counters) record[name] = counter.value;
+      print(record);
+    }
+  }
+
+ private:
+  static bool print(const nlohmann::json& record) {
+    return std::puts(record.dump().c_str()) >= 0 && std::fflush(stdout) == 0;
+  }
+
+  nlohmann::json head_;
 };
 
 }  // namespace epifuse::bench

@@ -49,18 +49,14 @@ class TypedChains {
   }
 
  private:
-  using MemorySpace = DefaultSpace::memory_space;
-
   template <class T>
-  [[nodiscard]] Kokkos::View<T**, Kokkos::LayoutStride, MemorySpace> matrix(Slot slot) const {
-    const Tensor& tensor = buffers_[slot];
-    const Kokkos::LayoutStride layout(tensor.shape[0], tensor.strides[0], tensor.shape[1], tensor.strides[1]);
-    return Kokkos::View<T**, Kokkos::LayoutStride, MemorySpace>(static_cast<T*>(tensor.data), layout);
+  [[nodiscard]] auto matrix(Slot slot) const {
+    return matrix_view<T, DefaultSpace>(buffers_[slot]);
   }
 
   template <class T>
-  [[nodiscard]] Kokkos::View<T*, MemorySpace> vector(Slot slot) const {
-    return Kokkos::View<T*, MemorySpace>(static_cast<T*>(buffers_[slot].data), buffers_[slot].shape[0]);
+  [[nodiscard]] auto vector(Slot slot) const {
+    return vector_view<T, DefaultSpace>(buffers_[slot]);
   }
 
   template <class T>
