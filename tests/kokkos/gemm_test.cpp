@@ -114,6 +114,30 @@ TEST_CASE("a functor and a norm follow a product with transposed weights, in pla
   }
 }
 
+template <class ViewLayout>
+void check_dropped_gradient(std::int64_t m, std::int64_t n, std::int64_t k) {
+  Scenario s = product_scenario(bf16, m, n, k);
+  s.arrays[s.destination].type = bf16;
+  s.steps = {{.kind = Kind::dropout, .p = 0.25F, .seed = 7, .offset = 3},
+             {Kind::column_sums, s.add(f32, {n})}};
+  const auto matrix = [&](Id id) { return view_of<BFloat16**, ViewLayout>(s, id); };
+  const auto y = matrix(s.destination);
+  const Id sums_id = s.steps[1].tensor;
+  const auto sums = view_of<float*>(s, sums_id);
+  const auto pipeline = matmul(matrix(s.source), matrix(s.factor)) | dropout(0.25F, 7, 3) | column_sums(sums);
+  for_each_candidate(pipeline, y, [&](const Options& options) {
+    write(to_tensor(y), s.arrays[s.destination].values);
+    write(to_tensor(sums), s.arrays[sums_id].values);
+    run(DefaultSpace{}, pipeline, y, options);
+    check_tensors(s, {{s.destination, to_tensor(y)}, {sums_id, to_tensor(sums)}});
+  });
+}
+
+TEST_CASE("dropout and column sums follow a product of Views in either layout") {
+  for (const std::int64_t n : {50, 64, 200}) check_dropped_gradient<Kokkos::LayoutRight>(300, n, 24);
+  for (const std::int64_t m : {300, 301}) check_dropped_gradient<Kokkos::LayoutLeft>(m, 64, 24);
+}
+
 TEST_CASE("a product of Views alone is a pipeline: the gradient of column-major weights") {
   const Scenario s = product_scenario(f64, 13, 50, 3001);
   const ViewOf<double**, Kokkos::LayoutLeft> x(uninitialized(), 3001, 13);

@@ -61,6 +61,26 @@ TEST_CASE("a weight's gradient sums every one of very many rows once") {
   }
 }
 
+TEST_CASE("a narrow layer takes the fast path in either layout, which on a GPU is one kernel") {
+  for (const DataType type : float_types) {
+    for (const auto& [n, k] : {std::pair{50, 13}, {64, 32}}) {
+      Scenario s = layer_scenario(type, 200, n, k);
+      for (const Layout& layout : {row_major, column_major}) {
+        s.lay_out(layout);
+        const Trial trial(s);
+        for (const Target& target : targets()) {
+          if (target.options.path == Path::kokkos) continue;
+          const Route route = explain(target, trial.prepare(target));
+          CHECK_MESSAGE((route.path == Path::fast), trial.context(target));
+          if (!target.gpu || !target.options.specialize) continue;
+          CHECK_MESSAGE(route.configuration.starts_with("fused_"), trial.context(target));
+          CHECK(route.workspace_bytes == 0);
+        }
+      }
+    }
+  }
+}
+
 TEST_CASE("a product's scratch stays under 32 MB and a few rows and columns, whatever its size") {
   // `explain` reads no element, so these need only be apart.
   std::uintptr_t address = 0;
