@@ -78,3 +78,11 @@ add_test(NAME bench_checks_every_interface
 set_tests_properties(bench_checks_every_interface PROPERTIES FAIL_REGULAR_EXPRESSION "skipped|differs")
 add_test(NAME bench_refuses_a_bad_shape COMMAND epifuse_bench --op layernorm --shape 12xx)
 set_tests_properties(bench_refuses_a_bad_shape PROPERTIES PASS_REGULAR_EXPRESSION "bad shape '12xx'")
+
+find_package(Python3 3.10 QUIET COMPONENTS Interpreter)
+if(Python3_FOUND)
+  add_test(NAME bench_driver COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/driver_test.py")
+  add_test(NAME bench_runs_a_suite
+           COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/run.py" $<TARGET_FILE:epifuse_bench>
+                   --suite interfaces --quick --threads 1 --out results)
+endif()
