@@ -51,7 +51,9 @@ class Native:
             watchdog.cancel()
 
     def finish(self) -> int:
-        self.read()
+        if self.process.returncode is None:
+            with self.process:
+                self.read()
         return self.process.wait()
 
     def __iter__(self) -> Iterator[Record]:

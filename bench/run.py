@@ -67,6 +67,13 @@ class Run:
             probe = Native([*self.command, "--op=small_call", "--variants=empty"], "", arguments.patience)
             probe.finish()
             self.gpu = probe.head.on_device
+        # Inherited by epifuse_bench and by PyTorch.
+        os.environ["OMP_NUM_THREADS"] = str(arguments.threads)
+        if not self.gpu:
+            os.environ.setdefault("OMP_PROC_BIND", "spread" if arguments.threads > 1 else "false")
+            # glibc keeps what is freed, or PyTorch would pay page faults for each large result.
+            os.environ.setdefault("MALLOC_MMAP_MAX_", "0")
+            os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(1 << 40))
         self.pool = None
         if not arguments.no_torch and importlib.util.find_spec("torch"):
             self.pool = TorchPool(arguments.jobs)
@@ -136,8 +143,6 @@ def measure_all(run: Run, path: Path) -> list[Record]:
 
 def main() -> int:
     arguments = parse_arguments()
-    # Inherited by epifuse_bench and by PyTorch.
-    os.environ["OMP_NUM_THREADS"] = str(arguments.threads)
     arguments.out.mkdir(parents=True, exist_ok=True)
     run = Run(arguments)
     try:

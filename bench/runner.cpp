@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <chrono>
 #include <cmath>
 #include <limits>
 
@@ -86,12 +87,16 @@ Batch Runner::make_batch(const Calls& calls, std::size_t sets, bool host_time) {
   // A graph must hold whole rotations. The host warms up with one; then each batch continues the last.
   const bool graph = !host_time && machine_.memory() == Memory::device;
   const std::size_t unit = graph ? sets : 1;
-  for (std::size_t set = 1; set < sets && !graph; ++set) calls(set);
-  const auto record = [&, next = std::make_shared<std::size_t>(0)](std::size_t units) {
-    const Calls rotating = [calls, sets, next](std::size_t /*call*/) {
-      calls(*next);
-      if (++*next == sets) *next = 0;
-    };
+  const auto next = std::make_shared<std::size_t>(0);
+  const Calls rotating = [calls, sets, next](std::size_t /*call*/) {
+    calls(*next);
+    if (++*next == sets) *next = 0;
+  };
+  // The cache hardly matters to an op that needs longer than this for one rotation.
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(200);
+  for (std::size_t set = 1; set < sets && !graph && std::chrono::steady_clock::now() < deadline; ++set)
+    rotating(set);
+  const auto record = [&](std::size_t units) {
     const std::size_t count = units * unit;
     return Batch{calls,
                  host_time ? record_host_time(machine_, rotating, count) : machine_.record(rotating, count),
@@ -158,6 +163,7 @@ Batch Runner::prepare_other(const Trial& trial, const std::vector<Buffers>& sets
       remark = std::string(", differs: ") + difference.what();
     }
     Batch batch = make_batch(way.calls, sets.size(), trial.problem.operation->is_small_call());
+    if (batch.pilot_seconds > 10 * best_seconds * static_cast<double>(batch.calls)) continue;
     batch.configuration = way.configuration + remark;
     if (const double seconds = ways.size() > 1 ? batch.seconds_per_call(0, 3) : 0; seconds < best_seconds) {
       best_seconds = seconds;

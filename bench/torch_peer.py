@@ -22,6 +22,8 @@ TYPES = {"f32": torch.float32, "f64": torch.float64, "f16": torch.float16, "bf16
 CACHE_MULTIPLE = 4
 MOST_SETS = 512
 BATCH_SECONDS = 1e-3
+# The cache hardly matters to an op that needs longer than this for one rotation.
+WARM_UP_SECONDS = 0.2
 
 # True f32 products, as epifuse's are by default.
 torch.set_float32_matmul_precision("highest")
@@ -30,13 +32,19 @@ torch.set_float32_matmul_precision("highest")
 Replay = Callable[[int], list[float]]
 
 
+@functools.cache
+def random_values(count: int, dtype: torch.dtype, low: float, high: float, device: str) -> Tensor:
+    """Drawn once for all sets of a case, since a CPU draws slowly."""
+    values = torch.empty(count, dtype=dtype, device=device)
+    return values.uniform_(low, high) if dtype.is_floating_point else values.random_(int(low), int(high))
+
+
 def make_matrix(case: Case, dtype: torch.dtype, low: float, high: float, device: str) -> Tensor:
     *leading, columns = case.extents
     pad, shift = case.modifier("pad"), case.modifier("mis")
     right = case.layout.startswith("right")
     lines, length = (math.prod(leading), columns) if right else (columns, math.prod(leading))
-    flat = torch.empty(lines * (length + pad) + shift, dtype=dtype, device=device)
-    flat = flat.uniform_(low, high) if dtype.is_floating_point else flat.random_(int(low), int(high))
+    flat = random_values(lines * (length + pad) + shift, dtype, low, high, device).clone()
     matrix = flat[shift:].view(lines, length + pad)[:, :length]
     if right:
         return matrix.unflatten(0, leading)
@@ -131,7 +139,10 @@ def time_function(function: Function, case: Case, method: Method) -> float:
     # A graph must hold whole rotations. The host warms up with one; then each batch continues the last.
     on_host = method.device == "cpu"
     unit = 1 if on_host else count
-    run(count if on_host and count > 1 else 0)
+    deadline = time.perf_counter() + WARM_UP_SECONDS
+    for _ in range(count - 1 if on_host else 0):
+        if time.perf_counter() < deadline:
+            run(1)
 
     def record(rounds: int) -> Replay:
         if on_host:
@@ -173,6 +184,7 @@ def working_on(device: str) -> Iterator[None]:
         with torch.no_grad():
             yield
     finally:
+        random_values.cache_clear()
         # Each graph has a private pool, which only this returns to the device.
         if device == "cuda":
             torch.cuda.synchronize()

@@ -86,7 +86,8 @@ class Matmul {
           make(cublasLtMatmulDescCreate, cublasLtMatmulDescDestroy,
                wide_ ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F, wide_ ? CUDA_R_64F : CUDA_R_32F);
       const auto set = [&](cublasLtMatmulDescAttributes_t attribute, const auto& value) {
-        check(cublasLtMatmulDescSetAttribute(operation.get(), attribute, &value, sizeof value));
+        check(cublasLtMatmulDescSetAttribute(operation.get(), attribute, static_cast<const void*>(&value),
+                                             sizeof value));
       };
       set(CUBLASLT_MATMUL_DESC_TRANSA, a_.operation);
       set(CUBLASLT_MATMUL_DESC_TRANSB, b_.operation);

@@ -56,7 +56,7 @@ class Descriptor {
   template <class T>
   void set(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, const T& first,
            std::int64_t count = 1) {
-    check(EPIFUSE_CUDNN(BackendSetAttribute)(raw(), name, type, count, &first),
+    check(EPIFUSE_CUDNN(BackendSetAttribute)(raw(), name, type, count, static_cast<const void*>(&first)),
           "setting attribute " + std::to_string(name));
   }
 
@@ -167,7 +167,7 @@ Descriptor make_plan(const Descriptor& norm) {
     std::vector<cudnnBackendDescriptor_t> raw(static_cast<std::size_t>(results(0, nullptr)));
     if (raw.empty()) continue;
     for (auto& each : raw) each = engines.emplace_back(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR).raw();
-    const auto count = static_cast<std::size_t>(results(std::ssize(raw), raw.data()));
+    const auto count = static_cast<std::size_t>(results(std::ssize(raw), static_cast<void*>(raw.data())));
     for (std::size_t index = 0; index < std::min(count, engines.size()); ++index) {
       Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
       plan.refer(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, engines[index]);

@@ -340,7 +340,7 @@ Implementations bind_onednn(const Case& problem, const std::vector<Buffers>& set
     for (const ProductForm& form : product_forms(problem)) {
       attempt([&](Sequence& sequence) { sequence.add_product(form); });
     }
-  } else if (operation.has(Kind::backward)) {
+  } else if (operation.has(Kind::backward) && operation.steps.size() == 1) {
     attempt(&Sequence::add_activation_backward);
   } else if (operation.has(Kind::layernorm_backward) || operation.has(Kind::rmsnorm_backward)) {
     attempt(&Sequence::add_norm_backward);
