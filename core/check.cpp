@@ -24,6 +24,13 @@ bool fits(const Shape& shape, const Shape& target, bool exact) {
   return true;
 }
 
+/// The limit is more elements than any memory holds, and so few that no offset or size in bytes overflows.
+bool is_possible_product(std::int64_t a, std::int64_t b) {
+  constexpr std::int64_t most = std::int64_t{1} << 52;
+  std::int64_t product = 0;
+  return !__builtin_mul_overflow(a, b, &product) && product >= -most && product <= most;
+}
+
 class Checker {
  public:
   Checker(const Call& call, Memory unreachable) : call_(call), unreachable_(unreachable) {}
@@ -132,13 +139,15 @@ class Checker {
     if (tensor.rank() < 0 || tensor.rank() > max_rank || tensor.strides.rank != tensor.rank()) {
       refuse_argument(request, "needs one stride an axis, and at most 6 axes");
     }
-    std::int64_t size = 1;
+    if (!is_possible(tensor.shape))
+      refuse_argument(request, "has the impossible shape " + to_string(tensor.shape));
     for (int axis = 0; axis < tensor.rank(); ++axis) {
-      if (tensor.shape[axis] < 0 || __builtin_mul_overflow(size, tensor.shape[axis], &size)) {
-        refuse_argument(request, "has the impossible shape " + to_string(tensor.shape));
-      }
+      if (!is_possible_product(std::max<std::int64_t>(tensor.shape[axis] - 1, 1), tensor.strides[axis]))
+        refuse_argument(request,
+                        "has the strides " + to_string(tensor.strides) + ", which no memory can span");
     }
-    if (size > 0 && tensor.data == nullptr) refuse_argument(request, "has elements but a null address");
+    if (tensor.shape.size() > 0 && tensor.data == nullptr)
+      refuse_argument(request, "has elements but a null address");
     if ((reinterpret_cast<std::uintptr_t>(tensor.data) & (size_of(tensor.type) - 1)) != 0) {
       refuse_argument(request, "has an address that is not a multiple of its element size");
     }
@@ -172,6 +181,8 @@ class Checker {
     } else {
       require(scalar.type == DataType::s64, "a 64-bit integer");
     }
+    require(reinterpret_cast<std::uintptr_t>(scalar.address) % size_of(scalar.type) == 0,
+            "at an address that is a multiple of its size");
     check_memory(request, argument, scalar.memory);
   }
 
@@ -283,6 +294,15 @@ class Checker {
 };
 
 }  // namespace
+
+bool is_possible(const Shape& shape) {
+  std::int64_t size = 1;
+  for (int axis = 0; axis < shape.rank; ++axis) {
+    if (shape[axis] < 0 || !is_possible_product(size, shape[axis])) return false;
+    size *= std::max<std::int64_t>(shape[axis], 1);
+  }
+  return true;
+}
 
 Outline check(const Call& call, Memory unreachable) {
   const Outline outline = Checker(call, unreachable).run();

@@ -36,4 +36,7 @@ void check_overlap(const Call& call, const Outline& outline);
 void check_merge(std::int64_t parts, const Tensor& part_means, const Tensor& part_variances,
                  const Tensor& mean, const Tensor& variance);
 
+/// No extent is negative, and those that are not 0 multiply to at most 2^52.
+bool is_possible(const Shape& shape);
+
 }  // namespace epifuse::detail

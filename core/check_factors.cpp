@@ -39,15 +39,13 @@ Tensor check_factors(const Call& call) {
 
   Shape shape;
   shape.rank = std::max(a.rank(), b.rank());
-  std::int64_t size = 1;
   for (int from_end = 1; from_end <= shape.rank; ++from_end) {
     const std::int64_t of_a = from_end == 1 || from_end > a.rank() ? 1 : a.shape[a.rank() - from_end];
     const std::int64_t of_b = from_end == 2 || from_end > b.rank() ? 1 : b.shape[b.rank() - from_end];
     if (of_a != of_b && of_a != 1 && of_b != 1) refuse("their batch axes do not broadcast");
     shape[shape.rank - from_end] = of_a == 1 ? of_b : of_a;
-    if (__builtin_mul_overflow(size, shape[shape.rank - from_end], &size))
-      refuse("the product has too many elements");
   }
+  if (!is_possible(shape)) refuse("the product has too many elements");
   return Tensor::row_major(nullptr, type, shape);
 }
 

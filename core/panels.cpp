@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include <epifuse/core/tile/descriptor.hpp>
+#include <epifuse/core/tile/memory.hpp>
 
 namespace epifuse::detail {
 namespace {
@@ -63,7 +64,7 @@ Panels::Panels(const Call& call, const Outline& outline, const Program& whole, s
 Product Panels::plan(std::int64_t index, void* accumulators, void* sums, Program& program) const {
   Window window;
   if (partial_sums() > 0) {
-    window.sums = static_cast<char*>(sums) + index / per_part_ * row_bytes();
+    window.sums = displaced(static_cast<char*>(sums), index / per_part_ * row_bytes());
     window.sum_pitch = parts() * row_bytes();
     window.adds = index % per_part_ != 0;
   }

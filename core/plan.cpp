@@ -82,7 +82,7 @@ void lower_stand_in(const Call& call, const Request& request, const Outline& out
                     int sum, Step& step) {
   Tensor tensor;
   if (request.code.op == Op::column_sum) {
-    tensor = Tensor::row_major(window->sums + sum * window->sum_pitch,
+    tensor = Tensor::row_major(displaced(window->sums, sum * window->sum_pitch),
                                outline.wide ? DataType::f64 : DataType::f32, request.tensor.shape);
     step.mode = (step.mode & times_standardized) | (window->adds ? add_to_output : 0);
   } else if (window != nullptr) {

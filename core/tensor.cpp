@@ -14,6 +14,10 @@ Shape::Shape(std::span<const std::int64_t> list) : rank(static_cast<int>(list.si
   std::ranges::copy(list, values);
 }
 
+bool Shape::is_single() const {
+  return rank >= 0 && rank <= max_rank && std::count(values, values + rank, 1) == rank;
+}
+
 std::string to_string(const Shape& shape) {
   std::string text = "[";
   for (int axis = 0; axis < shape.rank; ++axis) {
@@ -27,11 +31,12 @@ namespace {
 
 Tensor dense(const void* data, DataType type, const Shape& shape, bool last_axis_first) {
   Tensor tensor{const_cast<void*>(data), type, shape, shape};
-  std::int64_t stride = 1;
+  // The extents are not checked yet, so their product may wrap.
+  std::uint64_t stride = 1;
   for (int i = 0; i < shape.rank; ++i) {
     const int axis = last_axis_first ? shape.rank - 1 - i : i;
-    tensor.strides[axis] = stride;
-    stride *= shape[axis];
+    tensor.strides[axis] = static_cast<std::int64_t>(stride);
+    stride *= static_cast<std::uint64_t>(shape[axis]);
   }
   return tensor;
 }

@@ -29,6 +29,8 @@ struct Shape {
     for (int axis = 0; axis < rank; ++axis) product *= values[axis];
     return product;
   }
+  /// Every value is 1. Unlike `size`, this suits a shape that is not checked yet.
+  bool is_single() const;
   bool operator==(const Shape&) const = default;
 };
 

@@ -155,7 +155,7 @@ void describe(const T& value, Scalar& scalar) {
     scalar = {.address = tensor.data,
               .type = tensor.type,
               .memory = tensor.memory,
-              .single = tensor.shape.size() == 1};
+              .single = tensor.shape.is_single()};
   }
 }
 

@@ -23,16 +23,12 @@ static_assert(is(EPIFUSE_F32, DataType::f32) && is(EPIFUSE_F64, DataType::f64) &
 bool is_rank(int rank) { return rank >= 0 && rank <= max_rank; }
 
 epifuse_tensor dense(const void* data, int memory, int type, int rank, const std::int64_t* extents,
-                     bool last_axis_first) {
+                     decltype(&Tensor::row_major) make) {
   epifuse_tensor tensor = epifuse_strided(data, memory, type, rank, extents, extents);
   if (!is_rank(tensor.rank)) return tensor;
-  // The extents are not checked yet, so their product may wrap.
-  std::uint64_t stride = 1;
-  for (int i = 0; i < rank; ++i) {
-    const int axis = last_axis_first ? rank - 1 - i : i;
-    tensor.strides[axis] = static_cast<std::int64_t>(stride);
-    stride *= static_cast<std::uint64_t>(extents[axis]);
-  }
+  const Shape strides =
+      make(nullptr, DataType::none, std::span(extents, static_cast<std::size_t>(rank))).strides;
+  std::ranges::copy(strides.values, tensor.strides);
   return tensor;
 }
 
@@ -88,12 +84,12 @@ epifuse_tensor epifuse_strided(const void* data, int memory, int type, int rank,
 }
 
 epifuse_tensor epifuse_row_major(const void* data, int memory, int type, int rank, const int64_t* extents) {
-  return dense(data, memory, type, rank, extents, true);
+  return dense(data, memory, type, rank, extents, epifuse::Tensor::row_major);
 }
 
 epifuse_tensor epifuse_column_major(const void* data, int memory, int type, int rank,
                                     const int64_t* extents) {
-  return dense(data, memory, type, rank, extents, false);
+  return dense(data, memory, type, rank, extents, epifuse::Tensor::column_major);
 }
 
 epifuse_tensor epifuse_transpose(epifuse_tensor tensor) {

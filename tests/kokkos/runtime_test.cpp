@@ -111,7 +111,7 @@ TEST_CASE("the threads of a user's OpenMP region call at once") {
 #if !defined(EPIFUSE_TEST_SANITIZED)
 TEST_CASE("a call whose scratch cannot be allocated throws, and later calls work") {
   // More than any device has, or any host can address. The call fails before it touches its tensors.
-  const std::int64_t columns = std::int64_t{1} << (detail::is_gpu_space<DefaultSpace> ? 38 : 56);
+  const std::int64_t columns = std::int64_t{1} << (detail::is_gpu_space<DefaultSpace> ? 38 : 47);
   for (const Target& target : default_space_targets()) {
     INFO(target.name);
     const Errand errand(families()[4], target);

@@ -165,6 +165,10 @@ TEST_CASE("a malformed Tensor is refused") {
   a.refuses_changed([](Arguments& call) { call.source.shape[0] = -4; }, {"the source", "[-4, 6]"});
   a.refuses_changed([](Arguments& call) { call.source.shape = {1LL << 40, 1LL << 40}; },
                     {"the source", "impossible"});
+  a.refuses_changed([](Arguments& call) { call.source.shape = {0, 1LL << 60}; },
+                    {"the source", "impossible"});
+  for (const std::int64_t stride : {std::int64_t{1} << 62, std::numeric_limits<std::int64_t>::min()})
+    a.refuses_changed([=](Arguments& call) { call.source.strides[0] = stride; }, {"the source", "no memory"});
   a.refuses_changed([](Arguments& call) { call.destination.strides = {1}; }, {"the destination", "stride"});
   a.refuses_changed([](Arguments& call) { call.source.type = s64; }, {"the source", "type"});
   a.refuses_changed([](Arguments& call) { call.source.data = static_cast<char*>(call.source.data) + 2; },
@@ -186,6 +190,10 @@ TEST_CASE("a scalar in memory must be one element of the right type") {
     call.chain.push_back(dropout(0.5F, Tensor::row_major(call.source.data, f32, {}), 2));
   };
   a.refuses_changed(float_seed, {"stage 2 (dropout)", "seed", "64-bit"});
+  const auto odd_address = [](Arguments& call) {
+    call.chain.push_back(dropout(Tensor::row_major(static_cast<char*>(call.source.data) + 1, f32, {}), 1, 2));
+  };
+  a.refuses_changed(odd_address, {"stage 2 (dropout)", "p must", "multiple of its size"});
 }
 
 TEST_CASE("outputs that overlap other tensors are refused") {
