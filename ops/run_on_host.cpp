@@ -135,11 +135,29 @@ class SimdMultiplier : public Multiplier {
   int instruction_set_;
 };
 
+/// The call has no stage, and its destination is a dense tensor of the sums' type.
+bool only_stores_sums(const Job& job) {
+  const Tensor* const y = job.outline.destination;
+  if (job.program.count != 2 || y == nullptr || y->type != job.outline.source.type) return false;
+  return y->strides == job.outline.source.strides ||
+         (y->rank() == 2 && y->strides == Tensor::column_major(nullptr, y->type, y->shape).strides);
+}
+
 template <class Space>
 void run_product(const Space& space, const Job& job, int instruction_set) {
+  const SimdMultiplier<Space> multiplier(space, job, instruction_set);
+  if (only_stores_sums(job)) {
+    const auto factors = job.call.factors();
+    const Product product = Product::of(factors[0].tensor, factors[1].tensor, *job.outline.destination);
+    if (multiplier.parts_for(product) < 2) {
+      if (job.route == nullptr) return multiplier.multiply(product, nullptr);
+      *job.route = fast_route("the sums go straight to the destination", instruction_set, 0);
+      return;
+    }
+  }
   const cpu::Boxes boxes(job.call, job.outline, job.program);
   if (!boxes.suit()) {
-    run_in_panels(space, job, SimdMultiplier<Space>(space, job, instruction_set));
+    run_in_panels(space, job, multiplier);
     if (job.route != nullptr) job.route->reason = "all threads multiply a panel, and the stages follow";
     return;
   }

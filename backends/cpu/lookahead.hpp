@@ -8,6 +8,11 @@
 
 namespace epifuse::detail::cpu {
 
+[[gnu::always_inline]] inline void prefetch_far(std::uintptr_t address) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie outside any object.
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+}
+
 class Lookahead {
  public:
   Lookahead() = default;
@@ -27,13 +32,17 @@ class Lookahead {
     return *this;
   }
 
-  [[gnu::always_inline]] void advance() {
+  /// Cache lines a turn.
+  std::int64_t rate() const { return lines_ > 0 ? rate_ : 0; }
+
+  /// Calls fetch(address) for this turn's cache lines.
+  template <class Fetch>
+  [[gnu::always_inline]] void advance(const Fetch& fetch) {
     for (std::int64_t left = rate_ * cache_line; lines_ > 0 && left > 0;) {
       const std::uintptr_t end = line_ + bytes_;
       const std::uintptr_t stop = std::min<std::uintptr_t>(end, next_ + left);
       std::uintptr_t at = next_;
-      // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie outside any object.
-      for (; at < stop; at += cache_line) __builtin_prefetch(reinterpret_cast<const void*>(at), 0, 2);
+      for (; at < stop; at += cache_line) fetch(at);
       left -= static_cast<std::int64_t>(at - next_);
       next_ = at;
       if (at < end) return;

@@ -17,6 +17,11 @@ constexpr std::int64_t least_packed_lines = 13;
 /// Packing a block takes so many lines of its source at a time.
 constexpr int packed_together = 32;
 
+template <class Real>
+bool reads_in_place(const Factor& vectors, std::int64_t lines) {
+  return lines < least_packed_lines && vectors.type == data_type_of<Real> && vectors.stride == 1;
+}
+
 Lookahead lookahead(const Factor& factor, std::int64_t count, std::int64_t depth) {
   const std::int64_t size = size_of(factor.type);
   if (factor.depth_stride == 1) return {factor.data, count, depth * size, factor.stride * size};
@@ -111,6 +116,12 @@ std::int64_t Multiplication<Real>::tiles(std::int64_t lines, std::int64_t width)
 template <class Real>
 void Multiplication<Real>::run(const Oriented& product, Distant distant, std::span<const Lookahead> wanted) {
   if (product.lines <= 0 || product.width <= 0) return;
+  // Only the last, partial vector then needs packing.
+  if (const std::int64_t whole = product.width / kernels_.lanes * kernels_.lanes;
+      whole > 0 && whole < product.width && reads_in_place<Real>(product.vectors, product.lines)) {
+    run(product.piece({0, product.lines}, {0, whole}), distant, wanted);
+    return run(product.piece({0, product.lines}, {whole, product.width}), distant);
+  }
   constexpr auto size = static_cast<std::int64_t>(sizeof(Real));
   const std::int64_t deepest = std::clamp<std::int64_t>(product.depth, 1, block_depth);
   const std::int64_t widest = packed_bytes / size / deepest / kernels_.strip * kernels_.strip;
@@ -177,8 +188,7 @@ void Multiplication<Real>::place_vectors(const Factor& vectors, std::int64_t lin
   const int width = block.extent.width;
   const int strip = kernels_.strip;
   const int padded = static_cast<int>(divide_up(width, kernels_.lanes)) * kernels_.lanes;
-  if (lines < least_packed_lines && vectors.type == data_type_of<Real> && vectors.stride == 1 &&
-      padded == width) {
+  if (reads_in_place<Real>(vectors, lines) && padded == width) {
     block.vectors = {reinterpret_cast<const Real*>(vectors.data), vectors.depth_stride};
     block.strip_stride = strip;
     return;

@@ -24,10 +24,17 @@ using namespace loops;
 template <class Real>
 constexpr int strip = tile_vectors * lanes<Real>;
 
+/// Prefetches that a tile issues between its sums. So many at once would stall the core.
+struct Fetches {
+  static constexpr int least = 32;
+  int count = 0;
+  std::uintptr_t lines[block_depth];
+};
+
 /// Writes whole vectors to c, or adds them to it.
 template <class Real, int Height, int Vectors>
 HWY_NOINLINE void multiply_tile(const BlockProduct<Real>& block, const Real* first_scalar,
-                                const Real* vectors, Lines<Real> c, bool adds) {
+                                const Real* vectors, Lines<Real> c, bool adds, const Fetches& fetches) {
   Vector<Real> sums[Height][Vectors];
   const Real* scalars[Height];
   EPIFUSE_UNROLLED
@@ -39,7 +46,7 @@ HWY_NOINLINE void multiply_tile(const BlockProduct<Real>& block, const Real* fir
   const Index stride = block.depth_stride;
   const Index pitch = block.vectors.pitch;
   Index at = 0;
-  for (int k = block.depth; k > 0; --k, at += stride, vectors += pitch) {
+  const auto add_term = [&]() EPIFUSE_SIMD_LAMBDA {
     Vector<Real> terms[Vectors];
     EPIFUSE_UNROLLED
     for (int j = 0; j < Vectors; ++j) terms[j] = load(vectors + j * lanes<Real>);
@@ -49,7 +56,15 @@ HWY_NOINLINE void multiply_tile(const BlockProduct<Real>& block, const Real* fir
       EPIFUSE_UNROLLED
       for (int j = 0; j < Vectors; ++j) sums[i][j] = hn::MulAdd(scalar, terms[j], sums[i][j]);
     }
+    at += stride;
+    vectors += pitch;
+  };
+  int left = block.depth;
+  for (int fetch = 0; fetch < fetches.count; ++fetch) {
+    prefetch_far(fetches.lines[fetch]);
+    for (int k = block.depth / fetches.count; k > 0; --k, --left) add_term();
   }
+  for (; left > 0; --left) add_term();
   const auto put = [&](bool adding) EPIFUSE_SIMD_LAMBDA {
     EPIFUSE_UNROLLED
     for (int i = 0; i < Height; ++i, c.data += c.pitch) {
@@ -104,16 +119,23 @@ HWY_INLINE void multiply_tiles(const BlockProduct<Real>& block) {
     const Real* const scalars = block.scalars + line * block.line_stride;
     const Real* vectors = block.vectors.data;
     for (int position = 0; position < width; position += strip<Real>, vectors += block.strip_stride) {
-      for (Lookahead& ahead : block.ahead) ahead.advance();
+      Fetches fetches;
+      for (Lookahead& ahead : block.ahead) {
+        if (ahead.rate() >= Fetches::least && fetches.count + ahead.rate() <= block.depth) {
+          ahead.advance([&](std::uintptr_t at) { fetches.lines[fetches.count++] = at; });
+        } else {
+          ahead.advance(prefetch_far);
+        }
+      }
       const int count = std::min(width - position, +strip<Real>);
       const auto tile = tiles[(height - 1) * tile_vectors + (count - 1) / lanes<Real>];
       const Lines<Real> c = {block.c.data + line * block.c.pitch + position, block.c.pitch};
       if (count % lanes<Real> == 0 && !block.integers) {
-        tile(block, scalars, vectors, c, block.adds);
+        tile(block, scalars, vectors, c, block.adds, fetches);
         continue;
       }
       HWY_ALIGN Real sums[tile_lines * strip<Real>];
-      tile(block, scalars, vectors, {sums, strip<Real>}, false);
+      tile(block, scalars, vectors, {sums, strip<Real>}, false, fetches);
       if (!block.integers) {
         put_sums({height, count}, sums, c, block.adds);
       } else if constexpr (sizeof(Real) == 4) {
