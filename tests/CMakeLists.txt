@@ -1,7 +1,8 @@
 # Few files here include Kokkos, since a GPU compiler is slow: support/target.cpp and those in kokkos/. The
 # rest is plain C++, which reaches every execution space through support/target.hpp.
 find_package(doctest REQUIRED)
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+# No version is passed: Eigen 3.4 and Eigen 5 both serve, and no one request is accepted by both packages.
+find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(nlohmann_json 3.9 REQUIRED)
 find_package(Threads REQUIRED)
 
