@@ -1,5 +1,6 @@
 #pragma once
 
+#include <epifuse/ops/kokkos_kernels.hpp>
 #include <epifuse/ops/panel_run.hpp>
 
 namespace epifuse::detail {
@@ -12,6 +13,7 @@ class KokkosMultiplier : public Multiplier {
 
   std::int64_t parts_for(const Product& product) const override;
   void multiply(const Product& product, void* workspace) const override;
+  void add_parts(const ColumnSums& parts) const override { add_partial_rows(space_, parts); }
 
  private:
   const Space& space_;

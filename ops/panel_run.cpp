@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include <epifuse/core/tile/column_sums.hpp>
 #include <epifuse/ops/kokkos_kernels.hpp>
 
 namespace epifuse::detail {
@@ -81,8 +80,8 @@ void PanelRun<Space>::run(void* workspace) const {
     const Product product = plan(index, start, *room, whole);
     multiplier_.multiply(product, start + scratch_start_ + part_bytes(product));
     if (product.parts > 1) {
-      add_partial_rows(space_, ColumnSums::dense(product.c.data, product.parts, product.m * product.n,
-                                                 whole.type, whole.data));
+      multiplier_.add_parts(
+          ColumnSums::dense(product.c.data, product.parts, product.m * product.n, whole.type, whole.data));
     }
     run_job(space_, {job_.call, job_.outline, *room, options, job_.specialization, nullptr});
   }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <epifuse/core/panels.hpp>
+#include <epifuse/core/tile/column_sums.hpp>
 #include <epifuse/ops/dispatch.hpp>
 
 namespace epifuse::detail {
@@ -17,6 +18,8 @@ class Multiplier {
   /// At most `multiplier_scratch`.
   virtual std::size_t workspace_bytes(const Product& /*product*/) const { return 0; }
   virtual void multiply(const Product& product, void* workspace) const = 0;
+  /// Adds up the results of a product's parts.
+  virtual void add_parts(const ColumnSums& parts) const = 0;
 };
 
 inline constexpr std::int64_t multiplier_scratch = 4 << 20;

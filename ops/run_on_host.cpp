@@ -129,6 +129,11 @@ class SimdMultiplier : public Multiplier {
               [&](const cpu::Threads& threads) { cpu::multiply(product, instruction_set_, threads); });
   }
 
+  // Not the Kokkos kernel, which may not start inside a user's parallel region.
+  void add_parts(const ColumnSums& parts) const override {
+    run_loops(space_, job_, [&](const cpu::Threads& threads) { cpu::add_parts(parts, threads); });
+  }
+
  private:
   const Space& space_;
   const Job& job_;

@@ -8,6 +8,10 @@
 #include <epifuse/core/product.hpp>
 #include <epifuse/core/program.hpp>
 
+namespace epifuse::detail {
+struct ColumnSums;
+}  // namespace epifuse::detail
+
 namespace epifuse::detail::cpu {
 
 /// The caller's threads. Work that is too small to share never reaches them.
@@ -32,5 +36,8 @@ void run(const Program& program, int instruction_set, const Threads& threads, vo
 
 /// Fills c, which is dense. An element's bits depend only on its terms and on the instruction set.
 void multiply(const Product& product, int instruction_set, const Threads& threads);
+
+/// Adds up the results of a product whose k was split.
+void add_parts(const ColumnSums& parts, const Threads& threads);
 
 }  // namespace epifuse::detail::cpu

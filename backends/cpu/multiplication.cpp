@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <numeric>
 
+#include <epifuse/core/tile/column_sums.hpp>
 #include <epifuse/core/tile/memory.hpp>
 
 namespace epifuse::detail::cpu {
@@ -264,6 +265,16 @@ std::int64_t threads_for_product(const Threads& threads, const Product& product,
   const double work =
       static_cast<double>(product.batches()) * padded(product.m) * padded(product.n) * (cost + other_cost);
   return threads_for(threads, static_cast<std::int64_t>(std::min(work, ample_work)), 1);
+}
+
+void add_parts(const ColumnSums& parts, const Threads& threads) {
+  spread(threads, threads_for(threads, parts.slots * parts.columns, 4), parts.columns, [&](Range columns) {
+    for (std::int64_t index = columns.begin; index < columns.end; ++index) {
+      double total = 0;
+      for (std::int64_t slot = 0; slot < parts.slots; ++slot) total += parts.partial(slot, index);
+      parts.finish(index, total);
+    }
+  });
 }
 
 void multiply(const Product& product, int instruction_set, const Threads& threads) {

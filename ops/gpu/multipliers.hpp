@@ -2,6 +2,7 @@
 #pragma once
 
 #include <epifuse/backends/hip/product/blas.hpp>
+#include <epifuse/ops/kokkos_kernels.hpp>
 #include <epifuse/ops/panel_run.hpp>
 
 namespace epifuse::detail {
@@ -14,6 +15,7 @@ class TiledMultiplier : public Multiplier {
 
   std::int64_t parts_for(const Product& product) const override;
   void multiply(const Product& product, void* workspace) const override;
+  void add_parts(const ColumnSums& parts) const override { add_partial_rows(space_, parts); }
 
  protected:
   const DefaultSpace& space_;

@@ -101,7 +101,8 @@ TEST_CASE("host threads call at once, on instances of their own") {
 
 #if defined(_OPENMP)
 TEST_CASE("the threads of a user's OpenMP region call at once") {
-  check_concurrent_calls(Instance::is_separate, [](const auto& work) {
+  // Kokkos itself refuses to start a kernel on its OpenMP space there.
+  check_concurrent_calls(detail::is_gpu_space<DefaultSpace>, [](const auto& work) {
 #pragma omp parallel for num_threads(callers)
     for (int caller = 0; caller < callers; ++caller) work(caller);
   });
