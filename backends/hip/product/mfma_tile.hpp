@@ -9,10 +9,17 @@
 
 namespace epifuse::detail::hip {
 
-/// The factors for which this tile is used: only those whose machine code has been seen to give right
-/// results.
+/// The factors for which this tile is used.
 template <class A>
-inline constexpr bool mfma_takes = false;
+inline constexpr bool mfma_takes = sizeof(A) > 1;
+
+/// CDNA 2's instructions for 16-bit factors treat subnormals as zero, and in f16 that is all below 6.1e-5.
+/// Its instruction for f32 keeps them.
+#if defined(__gfx90a__)
+inline constexpr bool mfma_widens = true;
+#else
+inline constexpr bool mfma_widens = false;
+#endif
 
 template <class A, class B>
 class MfmaTile {
@@ -20,13 +27,12 @@ class MfmaTile {
   using Sum = Accumulator<A, B>;
 
   EPIFUSE_DEVICE void multiply(const SharedFactor<A>& a, const SharedFactor<B>& b, int depth) {
+    EPIFUSE_ROLLED
     for (int k = 0; k < depth; k += 4 * terms) {
       Operand left[high];
       Operand right[wide];
-      EPIFUSE_UNROLL
-      for (int i = 0; i < high; ++i) left[i] = load(a, 16 * i, k);
-      EPIFUSE_UNROLL
-      for (int j = 0; j < wide; ++j) right[j] = load(b, 16 * j, k);
+      load(a, k, left);
+      load(b, k, right);
       EPIFUSE_UNROLL
       for (int i = 0; i < high; ++i) {
         EPIFUSE_UNROLL
@@ -54,34 +60,43 @@ class MfmaTile {
   static constexpr int wide = wave_columns / 16;
   /// That a lane supplies.
   static constexpr int terms = sizeof(A) == 2 ? 4 : 1;
-  using Shorts = short __attribute__((ext_vector_type(4)));
-  using Halves = _Float16 __attribute__((ext_vector_type(4)));
-  using Sums = Sum __attribute__((ext_vector_type(4)));
-  using Operand = std::conditional_t<sizeof(A) == 2, Shorts, A>;
+  using Operand = Neighbours<A, terms>;
+  template <class T>
+  using Four = T __attribute__((ext_vector_type(4)));
+  using Sums = Four<Sum>;
 
-  static EPIFUSE_DEVICE Operand load(const SharedFactor<A>& factor, int first_row, int first_k) {
-    const int row = first_row + lane_number() % 16;
+  template <int Blocks>
+  static EPIFUSE_DEVICE void load(const SharedFactor<A>& factor, int first_k, Operand (&operands)[Blocks]) {
+    const int row = lane_number() % 16;
     const int k = first_k + lane_number() / 16 * terms;
-    if constexpr (terms > 1) {
-      if (!factor.k_major) {
-        Shorts values;
+    if (terms == 1 || factor.k_major) {
+      EPIFUSE_UNROLL
+      for (int i = 0; i < Blocks; ++i) operands[i] = factor.template at<Operand>(16 * i + row, k);
+    } else {
+      EPIFUSE_UNROLL
+      for (int i = 0; i < Blocks; ++i) {
         EPIFUSE_UNROLL
-        for (int i = 0; i < terms; ++i) values[i] = factor.template at<short>(row, k + i);
-        return values;
+        for (int t = 0; t < terms; ++t) operands[i].values[t] = factor.at(16 * i + row, k + t);
       }
     }
-    return factor.template at<Operand>(row, k);
   }
 
   static EPIFUSE_DEVICE Sums multiply_block(Operand a, Operand b, Sums c) {
-    if constexpr (std::is_same_v<A, Half>) {
+    if constexpr (sizeof(A) == 8) {
+      return __builtin_amdgcn_mfma_f64_16x16x4f64(a.values[0], b.values[0], c, 0, 0, 0);
+    } else if constexpr (sizeof(A) == 4 || mfma_widens) {
+      EPIFUSE_UNROLL
+      for (int t = 0; t < terms; ++t) {
+        c = __builtin_amdgcn_mfma_f32_16x16x4f32(static_cast<float>(a.values[t]),
+                                                 static_cast<float>(b.values[t]), c, 0, 0, 0);
+      }
+      return c;
+    } else if constexpr (std::is_same_v<A, Half>) {
+      using Halves = Four<_Float16>;
       return __builtin_amdgcn_mfma_f32_16x16x16f16(bit_cast<Halves>(a), bit_cast<Halves>(b), c, 0, 0, 0);
-    } else if constexpr (std::is_same_v<A, BFloat16>) {
-      return __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(a, b, c, 0, 0, 0);
-    } else if constexpr (std::is_same_v<A, float>) {
-      return __builtin_amdgcn_mfma_f32_16x16x4f32(a, b, c, 0, 0, 0);
     } else {
-      return __builtin_amdgcn_mfma_f64_16x16x4f64(a, b, c, 0, 0, 0);
+      using Shorts = Four<short>;
+      return __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(bit_cast<Shorts>(a), bit_cast<Shorts>(b), c, 0, 0, 0);
     }
   }
 
