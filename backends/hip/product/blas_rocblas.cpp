@@ -7,14 +7,22 @@
 
 #include <map>
 #include <mutex>
+#include <string>
+#include <string_view>
 
 #include <epifuse/core/error.hpp>
 
 namespace epifuse::detail::hip::blas {
 namespace {
 
+struct Library {
+  rocblas_handle handle;
+  /// rocBLAS multiplies 16-bit factors with instructions that, on CDNA 2, treat subnormals as zero.
+  bool flushes;
+};
+
 std::mutex mutex;
-std::map<int, rocblas_handle> handles;
+std::map<int, Library> libraries;
 
 void check(rocblas_status status, const char* action) {
   if (status != rocblas_status_success)
@@ -41,26 +49,28 @@ rocblas_operation operation_of(const Matrix& matrix) {
 
 bool open(int device) {
   const std::lock_guard lock(mutex);
-  if (handles.contains(device)) return false;
+  if (libraries.contains(device)) return false;
+  hipDeviceProp_t properties;
+  hip::check(hipGetDeviceProperties(&properties, device), "querying the device");
   rocblas_handle handle = nullptr;
   check(rocblas_create_handle(&handle), "making a handle");
-  handles[device] = handle;
+  libraries[device] = {handle, std::string_view(properties.gcnArchName).starts_with("gfx90a")};
   check(rocblas_set_atomics_mode(handle, rocblas_atomics_not_allowed), "forbidding atomics");
-  return handles.size() == 1;
+  return libraries.size() == 1;
 }
 
 void close() {
   const std::lock_guard lock(mutex);
-  for (const auto& [device, handle] : handles) rocblas_destroy_handle(handle);
-  handles.clear();
+  for (const auto& [device, library] : libraries) rocblas_destroy_handle(library.handle);
+  libraries.clear();
 }
 
 bool multiply(const Gemm& gemm, int device, Stream stream, void* workspace, std::size_t bytes) {
-  if (gemm.bias != nullptr) return false;
   const std::lock_guard lock(mutex);
-  rocblas_handle handle = handles.at(device);
-  check(rocblas_set_stream(handle, stream), "setting the stream");
+  const auto [handle, flushes] = libraries.at(device);
+  if (gemm.bias != nullptr || (flushes && size_of(gemm.a.type) == 2)) return false;
   check(rocblas_set_workspace(handle, workspace, bytes), "setting the scratch");
+  check(rocblas_set_stream(handle, stream), "setting the stream");
   const auto narrow = [](std::int64_t value) { return static_cast<rocblas_int>(value); };
   const Matrix &a = gemm.a, &b = gemm.b, &c = gemm.c;
   const rocblas_status status = rocblas_gemm_strided_batched_ex(
