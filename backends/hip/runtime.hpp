@@ -20,6 +20,8 @@
 #include <cstdint>
 #include <string>
 
+#include <epifuse/core/tile/memory.hpp>
+
 #define EPIFUSE_DEVICE __device__ __forceinline__
 
 namespace epifuse::detail::hip {
@@ -95,17 +97,7 @@ EPIFUSE_DEVICE T exchange(T value, int mask) {
 #endif
 }
 
-/// The value, for use inside a long loop. AMD's compiler would otherwise work out before the loop all that
-/// follows from it, and hold that in more registers than there are.
-template <class T>
-EPIFUSE_DEVICE T unhoisted(T value) {
-#if defined(__HIP_DEVICE_COMPILE__)
-  asm volatile("" : "+v"(value));
-#endif
-  return value;
-}
-
-/// The same for a kernel's argument.
+/// As `unhoisted`, for a kernel's argument.
 template <class T>
 EPIFUSE_DEVICE const T& unhoisted_argument(const T& argument) {
 #if defined(__HIP_DEVICE_COMPILE__)

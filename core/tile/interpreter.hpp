@@ -106,6 +106,18 @@ class Interpreter {
     __builtin_unreachable();
   }
 
+  /// Follows a conversion from or to T. If that is only a copy, Clang 22 for AMD may move it into another
+  /// type's branch, and leave stale values in this one (https://github.com/llvm/llvm-project/pull/183792).
+  template <class T, class Value, int N>
+  static EPIFUSE_FUNCTION void keep_in_branch([[maybe_unused]] Value (&values)[N]) {
+#if defined(__HIP_DEVICE_COMPILE__)
+    if constexpr (std::is_same_v<T, Real>) {
+      EPIFUSE_UNROLL
+      for (Value& value : values) value = unhoisted(value);
+    }
+#endif
+  }
+
   template <int Size>
   EPIFUSE_FUNCTION void read(const StepView& step, Raw& raw) const {
     if (V > 1 && step.inner_stride() == 0) {
@@ -131,8 +143,9 @@ class Interpreter {
       Raw raw;
       read<bytes>(step, raw);
       visit_type_of_size<bytes>(step.type(), [&](auto* tag) {
-        for_each_pack(
-            [&](int u) { widen_pack<std::remove_pointer_t<decltype(tag)>, V>(raw[u], values + u * V); });
+        using T = std::remove_pointer_t<decltype(tag)>;
+        for_each_pack([&](int u) { widen_pack<T, V>(raw[u], values + u * V); });
+        keep_in_branch<T>(values);
       });
     });
   }
@@ -189,8 +202,11 @@ class Interpreter {
     visit_size(step, [&](auto size) {
       Raw raw;
       visit_type_of_size<decltype(size)::value>(step.type(), [&](auto* tag) {
-        for_each_pack(
-            [&](int u) { narrow_pack<std::remove_pointer_t<decltype(tag)>, V>(w + u * V, raw[u]); });
+        using T = std::remove_pointer_t<decltype(tag)>;
+        for_each_pack([&](int u) {
+          narrow_pack<T, V>(w + u * V, raw[u]);
+          keep_in_branch<T>(raw[u]);
+        });
       });
       const typename Sites::template Writer<decltype(size)::value> writer(sites_, step);
       for_each_pack([&](int u) { writer.put(u, raw[u]); });

@@ -17,6 +17,16 @@ constexpr EPIFUSE_FUNCTION int pack_words(int bytes) { return (bytes + 3) / 4; }
 /// The alignment that a pack of this many bytes needs to move whole.
 constexpr EPIFUSE_FUNCTION int pack_alignment(int bytes) { return bytes < 16 ? bytes : 16; }
 
+/// The value, which AMD's compiler cannot then compute earlier than here. Before a long loop it would
+/// otherwise work out all that follows from the value, and hold that in more registers than there are.
+template <class T>
+EPIFUSE_FUNCTION T unhoisted(T value) {
+#if defined(__HIP_DEVICE_COMPILE__)
+  asm volatile("" : "+v"(value));
+#endif
+  return value;
+}
+
 /// An address that may lie outside the operand, as those of packs that do not exist do.
 EPIFUSE_FUNCTION char* displaced(char* address, std::int64_t bytes) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): arithmetic on the pointer itself would be undefined.
