@@ -260,7 +260,7 @@ std::int64_t threads_for_product(const Threads& threads, const Product& product,
   constexpr double multiply_adds_a_copy = 8;
   constexpr double ample_work = 0x1p40;
   // Lanes that a thin product leaves empty take time too.
-  const auto padded = [](std::int64_t extent) { return static_cast<double>(extent + max_lanes / 2); };
+  const auto padded = [](std::int64_t extent) { return static_cast<double>(extent) + max_lanes / 2.0; };
   const double cost = static_cast<double>(product.k) * size_of(product.c.type) / 4 / multiply_adds_a_copy;
   const double work =
       static_cast<double>(product.batches()) * padded(product.m) * padded(product.n) * (cost + other_cost);

@@ -145,7 +145,8 @@ struct RowContext : WaveContext {
     const int size = sides * N;
     const int pitch = sides * 2 * R;
     const int waves = static_cast<int>(blockDim.x / wave_size());
-    Real* const totals = shared + Mailbox::bytes / sizeof(Real);
+    constexpr int mailbox_size = Mailbox::bytes / sizeof(Real);
+    Real* const totals = shared + mailbox_size;
     Real* const lists = totals + pitch;
     if (threadIdx.x % wave_size() < static_cast<unsigned>(sides)) {
       Values own;

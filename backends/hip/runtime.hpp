@@ -105,7 +105,7 @@ EPIFUSE_DEVICE const T& unhoisted_argument(const T& argument) {
   asm volatile("" : "+s"(zero));
   return (&argument)[zero];
 #else
-  return argument;
+  return argument;  // NOLINT(bugprone-return-const-ref-from-parameter): it outlives the kernel.
 #endif
 }
 

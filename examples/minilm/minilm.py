@@ -95,7 +95,9 @@ def compare(library: ctypes.CDLL, model: Any, tokens: Any) -> float:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library", type=Path, help="the file that the target epifuse_minilm builds")
-    parser.add_argument("--model", default="sentence-transformers/all-MiniLM-L6-v2", help="a name or a folder")
+    parser.add_argument(
+        "--model", default="sentence-transformers/all-MiniLM-L6-v2", help="a name or a folder"
+    )
     parser.add_argument("--sentences", type=Path, help="a UTF-8 file with a sentence on each line")
     arguments = parser.parse_args()
     try:
@@ -111,9 +113,10 @@ def main() -> int:
     model = transformers.AutoModel.from_pretrained(arguments.model, dtype=torch.float32).eval()
     if model.config.model_type != "bert" or model.config.hidden_act != "gelu":
         parser.error(f"{arguments.model} is not a BERT model with GeLU")
+    tokens = tokenizer(sentences, padding=True, truncation=True, return_tensors="pt")
     library.epifuse_initialize()
     with torch.inference_mode():
-        difference = compare(library, model, tokenizer(sentences, padding=True, truncation=True, return_tensors="pt"))
+        difference = compare(library, model, tokens)
     library.epifuse_finalize()
     return 0 if difference < TOLERANCE else 1
 

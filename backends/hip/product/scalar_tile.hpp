@@ -54,6 +54,7 @@ class ScalarTile {
           const auto read = known.template at<Neighbours<T, width>>(place(KMajor, group, i), k + term);
           EPIFUSE_UNROLL
           for (int e = 0; e < width; ++e)
+            // NOLINTNEXTLINE(bugprone-signed-char-misuse): an s8 factor is a number.
             values[KMajor ? i : i + e][KMajor ? e : term] = static_cast<Sum>(read.values[e]);
         }
       }
