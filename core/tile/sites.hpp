@@ -10,6 +10,13 @@
 #include <epifuse/core/tile/descriptor.hpp>
 #include <epifuse/core/tile/pack.hpp>
 
+#if defined(__HIP_DEVICE_COMPILE__)
+/// For a lambda that can be long. To call it, a kernel would first copy its arguments to scratch memory.
+#define EPIFUSE_INLINE_ON_AMD __attribute__((always_inline))
+#else
+#define EPIFUSE_INLINE_ON_AMD
+#endif
+
 namespace epifuse::detail {
 
 /// Which rows a tile's elements belong to.
@@ -214,7 +221,7 @@ struct Tile {
   /// Calls visit(u) for each pack that exists, and maybe for others.
   template <class Visit>
   static EPIFUSE_FUNCTION void for_each_pack(const Sites& sites, const Visit& visit) {
-    for_each_batch(sites, [&](int first, int last) {
+    for_each_batch(sites, [&](int first, int last) EPIFUSE_INLINE_ON_AMD {
       EPIFUSE_UNROLL
       for (int u = first; u < last; ++u) visit(u);
     });
