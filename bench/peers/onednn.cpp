@@ -330,7 +330,11 @@ Implementations bind_onednn(const Case& problem, const std::vector<Buffers>& set
     Sequence sequence(problem, sets[0]);
     try {
       std::invoke(build, sequence);
-      ways.push_back(sequence.bind(sets));
+      Implementation way = sequence.bind(sets);
+      // oneDNN's reference kernels take over 100 ns an element, which would be most of a run's time.
+      constexpr std::int64_t most_for_reference = 1 << 16;
+      if (problem.shape.size() <= most_for_reference || !way.configuration.contains("ref:"))
+        ways.push_back(std::move(way));
     } catch (const dnnl::error& error) {
       // A type that a primitive does not take can come back as either.
       if (error.status != dnnl_unimplemented && error.status != dnnl_invalid_arguments) throw;
@@ -351,7 +355,7 @@ Implementations bind_onednn(const Case& problem, const std::vector<Buffers>& set
       attempt([](Sequence& sequence) { sequence.add_forward(false); });
     }
   }
-  if (ways.empty()) throw Unsupported("oneDNN has no kernel for this type and layout here");
+  if (ways.empty()) throw Unsupported("oneDNN has no optimised kernel for this type and layout here");
   return ways;
 }
 
