@@ -167,10 +167,11 @@ def main() -> int:
     kernels: list[Kernel] = []
     failed = False
     for path in parser.parse_args().objects:
-        if not path.is_file():
-            parser.error(f"there is no file {path}")
-        with tempfile.TemporaryDirectory() as folder:
-            found = [kernel for code in code_objects(path, Path(folder)) for kernel in kernels_of(code)]
+        try:
+            with tempfile.TemporaryDirectory() as folder:
+                found = [kernel for code in code_objects(path, Path(folder)) for kernel in kernels_of(code)]
+        except (OSError, subprocess.CalledProcessError) as error:
+            parser.error(f"cannot read {path} as an object file: {error}")
         for kernel in found:
             for miss, known in kernel.misses():
                 label = "known" if known else "FAULT"
