@@ -185,10 +185,11 @@ class Interpreter {
                          sites_.cursor(step, 1).step == 0;
     rotate_through(w, [&](auto& batch) {
       evaluate_any(step.header.algorithm, step.header.transform, alpha, beta, batch);
-      if (!repeats) return true;
-      EPIFUSE_UNROLL
-      for (int i = 0; i < Tile::size; ++i) w[i] = batch[i % V % formula_batch<Real>];
-      return false;
+      if (repeats) {
+        EPIFUSE_UNROLL
+        for (int i = 0; i < Tile::size; ++i) w[i] = batch[i % V % formula_batch<Real>];
+      }
+      return !repeats;
     });
   }
 
