@@ -85,6 +85,8 @@ Oriented::Oriented(const Product& product, std::int64_t index) : c_type(product.
   lines = turned ? product.n : product.m;
   pitch = width = turned ? product.m : product.n;
   depth = one.k;
+  // Factors without terms may have a null address, which must not be stepped through.
+  if (depth == 0) scalars.stride = vectors.stride = 0;
   c = product.c.data + one.c * size_of(c_type);
 }
 
