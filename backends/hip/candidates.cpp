@@ -54,7 +54,7 @@ void Candidate::launch(const Launch& launch) const {
 }
 
 std::optional<Candidate> candidate_for(const Kernel& kernel, int threads, const Program& program,
-                                       const Device& device, const NarrowProduct* product) {
+                                       const Device& device, const LayerProduct* product) {
   if (kernel.tile.holding == Holding::no_rows) return Candidate{&kernel, threads, {}};
   if (product != nullptr) {
     Candidate candidate{&kernel, threads, {}};
@@ -67,7 +67,7 @@ std::optional<Candidate> candidate_for(const Kernel& kernel, int threads, const 
 }
 
 std::optional<Candidate> default_candidate(const ChainKernels& chain, const Program& program,
-                                           const Device& device, const NarrowProduct* product) {
+                                           const Device& device, const LayerProduct* product) {
   const bool interpreted = chain.slots.empty();
   for (const Kernel& kernel : chain.kernels) {
     const TileShape& tile = kernel.tile;

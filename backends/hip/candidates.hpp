@@ -17,7 +17,7 @@ struct Candidate {
   RowPlan plan;
   std::optional<FusedPlan> fused = {};
 
-  const NarrowProduct* product() const { return fused ? &fused->product : nullptr; }
+  const LayerProduct* product() const { return fused ? &fused->product : nullptr; }
   /// All other candidates give the same bits.
   bool is_tunable() const { return !fused || plan.any_block_size; }
 
@@ -31,11 +31,11 @@ struct Candidate {
 /// For a kernel whose tile fits; a fused one needs its `product`. It fails if there is no plan for the
 /// program.
 std::optional<Candidate> candidate_for(const Kernel& kernel, int threads, const Program& program,
-                                       const Device& device, const NarrowProduct* product);
+                                       const Device& device, const LayerProduct* product);
 
 /// The static rule. It fails if no kernel of the chain suits the program.
 std::optional<Candidate> default_candidate(const ChainKernels& chain, const Program& program,
-                                           const Device& device, const NarrowProduct* product = nullptr);
+                                           const Device& device, const LayerProduct* product = nullptr);
 
 /// `usual`, which the static rule chose, and then all the others.
 std::vector<Candidate> all_candidates(const ChainKernels& chain, const Program& program, const Device& device,

@@ -5,7 +5,7 @@
 // The cluster-wide barrier would be simpler, but it waits for all earlier stores and empties the L1 cache.
 #pragma once
 
-#include <epifuse/backends/hip/runtime.hpp>
+#include <epifuse/backends/hip/barrier.hpp>
 
 namespace epifuse::detail::hip {
 
@@ -14,16 +14,16 @@ class Mailbox {
  public:
   static constexpr int bytes = 16;
 
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-  EPIFUSE_DEVICE explicit Mailbox(void* shared) : barriers_(address_of(shared)) {}
+#if defined(EPIFUSE_HAS_BARRIERS)
+  EPIFUSE_DEVICE explicit Mailbox(void* shared) : barriers_(ptx::shared_address(shared)) {}
 
-  /// The whole block calls this, as early as it can, and `await_others` before each exchange.
-  EPIFUSE_DEVICE void open() const {
-    if (threadIdx.x == 0) {
-      asm volatile(
-          "mbarrier.init.shared::cta.b64 [%0], 1; mbarrier.init.shared::cta.b64 [%0 + 8], 1;"
-          "fence.mbarrier_init.release.cluster;" ::"r"(barriers_)
-          : "memory");
+  /// The whole block calls this, as early as it can, and `await_others` before each exchange. One thread is
+  /// the `owner` of each mailbox.
+  EPIFUSE_DEVICE void open(bool owner) const {
+    if (owner) {
+      Barrier{barriers_}.open(1);
+      Barrier{barriers_ + Barrier::bytes}.open(1);
+      Barrier::publish();
     }
     __syncwarp();
     asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
@@ -34,39 +34,27 @@ class Mailbox {
   }
 
   /// One thread says how many bytes this exchange brings to its block.
-  EPIFUSE_DEVICE void expect(int count) const {
-    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier()), "r"(count)
-                 : "memory");
-  }
+  EPIFUSE_DEVICE void expect(int count) const { barrier().arrive_and_expect(count); }
 
   /// Stores `value` at `place` in the shared memory of block `rank`.
   EPIFUSE_DEVICE void send(int rank, float* place, float value) const {
     asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.f32 [%0], %1, [%2];" ::"r"(
-                     in_block(address_of(place), rank)),
-                 "f"(value), "r"(in_block(barrier(), rank))
+                     in_block(ptx::shared_address(place), rank)),
+                 "f"(value), "r"(in_block(barrier().address, rank))
                  : "memory");
   }
 
   EPIFUSE_DEVICE void send(int rank, double* place, double value) const {
     asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.f64 [%0], %1, [%2];" ::"r"(
-                     in_block(address_of(place), rank)),
-                 "d"(value), "r"(in_block(barrier(), rank))
+                     in_block(ptx::shared_address(place), rank)),
+                 "d"(value), "r"(in_block(barrier().address, rank))
                  : "memory");
   }
 
-  EPIFUSE_DEVICE void receive() const {
-    unsigned done = 0;
-    while (done == 0) {
-      asm volatile(
-          "{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
-          : "=r"(done)
-          : "r"(barrier()), "r"(turn_ >> 1 & 1)
-          : "memory");
-    }
-  }
+  EPIFUSE_DEVICE void receive() const { barrier().await(turn_ >> 1 & 1); }
 #else
   EPIFUSE_DEVICE explicit Mailbox(void* /*shared*/) {}
-  EPIFUSE_DEVICE void open() const {}
+  EPIFUSE_DEVICE void open(bool /*owner*/) const {}
   EPIFUSE_DEVICE void await_others() const {}
   EPIFUSE_DEVICE void expect(int /*count*/) const {}
   template <class T>
@@ -79,17 +67,13 @@ class Mailbox {
   EPIFUSE_DEVICE void next() { ++turn_; }
 
  private:
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-  static EPIFUSE_DEVICE unsigned address_of(const void* shared) {
-    return static_cast<unsigned>(__cvta_generic_to_shared(shared));
-  }
-
+#if defined(EPIFUSE_HAS_BARRIERS)
   static EPIFUSE_DEVICE unsigned in_block(unsigned address, int rank) {
     asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
     return address;
   }
 
-  EPIFUSE_DEVICE unsigned barrier() const { return barriers_ + 8 * buffer(); }
+  EPIFUSE_DEVICE Barrier barrier() const { return {barriers_ + Barrier::bytes * buffer()}; }
 
   unsigned barriers_;
 #endif

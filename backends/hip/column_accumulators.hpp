@@ -43,11 +43,32 @@ struct ColumnAccumulators {
     }
   }
 
+  /// Gives each thread the totals of those in its wave that hold the same columns.
+  EPIFUSE_DEVICE void add_up_wave(int sums, int sides, int span) const {
+    EPIFUSE_ROLLED
+    for (int mask = 1; mask < wave_size(); mask *= 2) {
+      if (mask >= sides && mask < span) continue;
+      EPIFUSE_ROLLED
+      for (int sum = 0; sum < sums; ++sum) {
+        Cell own[per_thread / cell_size];
+        EPIFUSE_UNROLL
+        for (int i = 0; i < per_thread / cell_size; ++i) own[i] = cell(sum, i * cell_size, threadIdx.x);
+        EPIFUSE_UNROLL
+        for (int i = 0; i < per_thread / cell_size; ++i) {
+          EPIFUSE_UNROLL
+          for (Real& value : own[i].values) value += exchange(value, mask);
+          cell(sum, i * cell_size, threadIdx.x) = own[i];
+        }
+      }
+    }
+  }
+
   /// Adds up the block's threads that hold the same columns, and writes its partial rows.
   EPIFUSE_DEVICE void write_partial_rows(const RowLayout& layout, std::int64_t slot, int chunk) const {
     const int sides = 1 << layout.side_bits;
     const int span = layout.group * sides;
     const auto threads = static_cast<int>(blockDim.x);
+    add_up_wave(layout.column_sums, sides, span);
     __syncthreads();
     for (int place = static_cast<int>(threadIdx.x); place < layout.group * per_thread; place += threads) {
       const int member = place / per_pack % layout.group;
@@ -58,10 +79,8 @@ struct ColumnAccumulators {
       if (u >= columns.count) continue;
       for (int sum = 0; sum < layout.column_sums; ++sum) {
         Real total = 0;
-        for (int first = member * sides; first < threads; first += span) {
-          for (int side = 0; side < sides; ++side)
-            total += cell(sum, element, first + side).values[element % cell_size];
-        }
+        for (int first = member * sides; first < threads; first += span < wave_size() ? wave_size() : span)
+          total += cell(sum, element, first).values[element % cell_size];
         static_cast<Real*>(layout.partial_rows)[(slot * layout.column_sums + sum) * layout.tiling.columns +
                                                 columns.first + u * columns.step + place % per_pack] = total;
       }

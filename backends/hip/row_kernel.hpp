@@ -99,7 +99,7 @@ __global__ void EPIFUSE_LAUNCH_BOUNDS(max_threads, (row_registers<Chain, Tile>))
   const std::uint32_t slot = layout.chunks.divide(block);
   const auto chunk = static_cast<int>(block - slot * static_cast<std::uint32_t>(layout.chunks.divisor));
   RowThread<Chain, Tile> thread(descriptor.lines, layout, chunk);
-  if (Tile::holding != Holding::row_a_pack && layout.clustered) thread.mailbox.open();
+  if (Tile::holding != Holding::row_a_pack && layout.clustered) thread.mailbox.open(threadIdx.x == 0);
   Index block_strip = static_cast<Index>(layout.first_strip) + Index{slot} * layout.panels;
   do {
     const Index strip = block_strip + thread.panel;

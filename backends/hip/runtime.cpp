@@ -14,18 +14,21 @@ Device query(int index) {
   check(hipGetDeviceProperties(&properties, index), "querying the device");
   const std::size_t shared = properties.sharedMemPerBlock;
   const int cluster = 1;
+  const bool warpgroups = false;
 #else
   cudaDeviceProp properties;
   check(cudaGetDeviceProperties(&properties, index), "querying the device");
   const std::size_t shared = properties.sharedMemPerBlockOptin;
   const int cluster = properties.major >= 9 ? max_cluster : 1;
+  const bool warpgroups = properties.major == 9 && properties.minor == 0;
 #endif
   return {properties.name,
           properties.warpSize,
           properties.multiProcessorCount,
           static_cast<std::int64_t>(shared),
           properties.l2CacheSize,
-          cluster};
+          cluster,
+          warpgroups};
 }
 
 const std::vector<Device>& devices() {

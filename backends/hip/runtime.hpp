@@ -53,6 +53,8 @@ struct Device {
   std::int64_t cache_bytes;
   /// The most blocks that can share their shared memory: 1 without clusters.
   int cluster;
+  /// It runs code for sm_90a, which no later architecture does.
+  bool has_warpgroups;
 };
 
 /// Makes device `index` the calling thread's, and returns its properties.

@@ -103,7 +103,7 @@ TuningKey tuning_key(const Program& program, const Candidate& usual, const Devic
     op += (geometry.orientation == Orientation::along ? "_along" : "_across") +
           std::to_string(usual.plan.layout.group);
   }
-  if (const NarrowProduct* product = usual.product()) {
+  if (const LayerProduct* product = usual.product()) {
     (op += product->tf32 ? "_tf32_" : "_") += name(product->a.type);
     op += "_depth" + std::to_string(bits_for(product->k));
   }

@@ -62,6 +62,40 @@ EPIFUSE_FUNCTION void rotate_through(Real (&values)[N], const Evaluate& evaluate
   }
 }
 
+/// Calls visit(index) with the index, from `First` up to `Last`, as a constant.
+template <int First, int Last, class Visit>
+EPIFUSE_FUNCTION void visit_constant(int index, const Visit& visit) {
+  constexpr int middle = (First + Last + 1) / 2;
+  if constexpr (First == Last) {
+    visit(std::integral_constant<int, First>{});
+  } else if (index < middle) {
+    visit_constant<First, middle - 1>(index, visit);
+  } else {
+    visit_constant<middle, Last>(index, visit);
+  }
+}
+
+/// As `rotate_through`, for so many values that a jump to the code that moves one batch costs less.
+template <int N, class Real, class Evaluate>
+EPIFUSE_FUNCTION void step_through(Real (&values)[N], const Evaluate& evaluate) {
+  constexpr int size = formula_batch<Real>;
+  Real batch[size];
+  EPIFUSE_UNROLL
+  for (int k = 0; k < size; ++k) batch[k] = values[k];
+  EPIFUSE_ROLLED
+  for (int done = 0; done < N / size; ++done) {
+    evaluate(batch);
+    visit_constant<0, N / size - 1>(done, [&](auto index) {
+      constexpr int first = decltype(index)::value * size;
+      EPIFUSE_UNROLL
+      for (int k = 0; k < size; ++k) {
+        values[first + k] = batch[k];
+        batch[k] = values[(first + size + k) % N];
+      }
+    });
+  }
+}
+
 /// As `activate_any`, in less code: only the activations that most layers have are unrolled over the tile.
 template <int N, class Real>
 EPIFUSE_FUNCTION void activate_layer(Algorithm algorithm, Real alpha, Real beta, Real (&values)[N]) {
@@ -75,10 +109,15 @@ EPIFUSE_FUNCTION void activate_layer(Algorithm algorithm, Real alpha, Real beta,
     if (algorithm == Algorithm::gelu_tanh)
       return evaluate_all<Algorithm::gelu_tanh, Form::value>(alpha, beta, values);
   }
-  rotate_through(values, [&](auto& batch) {
+  const auto activate = [&](auto& batch) {
     activate_any(static_cast<unsigned>(algorithm), alpha, beta, batch);
     return true;
-  });
+  };
+  if constexpr (N > 32) {
+    step_through(values, activate);
+  } else {
+    rotate_through(values, activate);
+  }
 }
 
 }  // namespace epifuse::detail

@@ -184,8 +184,8 @@ struct Sites {
   };
 };
 
-/// The compile-time shape of a tile.
-template <class RealType, int V, int U, Holding H = Holding::no_rows, bool Nests = V == 1>
+/// The compile-time shape of a tile. With `row_a_pack`, its packs go round `Rows` rows.
+template <class RealType, int V, int U, Holding H = Holding::no_rows, bool Nests = V == 1, int Rows = U>
 struct Tile {
   using Real = RealType;
   using Places = detail::Sites<V, U, Nests>;
@@ -198,20 +198,20 @@ struct Tile {
   static constexpr Holding holding = H;
   static constexpr bool has_rows = H != Holding::no_rows;
   static constexpr bool across = H == Holding::row_a_lane;
-  static constexpr int rows = across ? V : H == Holding::row_a_pack ? U : 1;
+  static constexpr int rows = across ? V : H == Holding::row_a_pack ? Rows : 1;
   static constexpr TileShape shape{V, U, H, Nests};
 
   /// Packs that are skipped together if none of them exists. Skipping takes a branch, so it is kept to where
   /// tiles are often part empty: a row of a power-of-two number of threads fills more than half of each.
-  static constexpr int batch = !has_rows ? U : U > 8 ? 8 : H == Holding::one_row&& V > 1 ? U - 1 : U;
+  static constexpr int batch = !has_rows || Rows < U ? U : U > 8 ? 8 : H == Holding::one_row&& V > 1 ? U - 1 : U;
 
   static constexpr EPIFUSE_FUNCTION int row_of(int u, int k) {
-    return across ? k : H == Holding::row_a_pack ? u : 0;
+    return across ? k : H == Holding::row_a_pack ? u % Rows : 0;
   }
 
   /// Calls visit(first, last) for ranges of packs that hold all those that exist.
   template <class Visit>
-  static EPIFUSE_FUNCTION void for_each_batch(const Sites& sites, const Visit& visit) {
+  static EPIFUSE_FUNCTION void for_each_batch(const auto& sites, const Visit& visit) {
     EPIFUSE_UNROLL
     for (int first = 0; first < U; first += batch) {
       if (first == 0 || sites.active(first)) visit(first, first + batch < U ? first + batch : U);
@@ -220,7 +220,7 @@ struct Tile {
 
   /// Calls visit(u) for each pack that exists, and maybe for others.
   template <class Visit>
-  static EPIFUSE_FUNCTION void for_each_pack(const Sites& sites, const Visit& visit) {
+  static EPIFUSE_FUNCTION void for_each_pack(const auto& sites, const Visit& visit) {
     for_each_batch(sites, [&](int first, int last) EPIFUSE_INLINE_ON_AMD {
       EPIFUSE_UNROLL
       for (int u = first; u < last; ++u) visit(u);
@@ -229,7 +229,7 @@ struct Tile {
 
   /// Calls visit(element, row) for the elements of those packs.
   template <class Visit>
-  static EPIFUSE_FUNCTION void for_each_element(const Sites& sites, const Visit& visit) {
+  static EPIFUSE_FUNCTION void for_each_element(const auto& sites, const Visit& visit) {
     for_each_pack(sites, [&](int u) {
       EPIFUSE_UNROLL
       for (int k = 0; k < V; ++k) visit(u * V + k, row_of(u, k));
@@ -238,7 +238,7 @@ struct Tile {
 
   /// Calls visit(element, row) for exactly the elements that exist.
   template <class Visit>
-  static EPIFUSE_FUNCTION void for_each(const Sites& sites, const Visit& visit) {
+  static EPIFUSE_FUNCTION void for_each(const auto& sites, const Visit& visit) {
     for_each_pack(sites, [&](int u) {
       if (!sites.active(u)) return;
       EPIFUSE_UNROLL

@@ -1,10 +1,11 @@
-// The choice of path for a product on a GPU. A narrow layer takes the fused kernel. Any other product goes
-// through a buffer (ops/panel_run.hpp), which the platform's GEMM, the tiled kernel or the Kokkos kernel
-// fills.
+// The choice of path for a product on a GPU. A layer takes the warpgroup kernel where that fits, or else the
+// fused kernel if it is narrow. Any other product goes through a buffer (ops/panel_run.hpp), which the
+// platform's GEMM, the tiled kernel or the Kokkos kernel fills.
 #include <algorithm>
 
 #include <epifuse/ops/gpu/gpu_job.hpp>
 #include <epifuse/ops/gpu/multipliers.hpp>
+#include <epifuse/ops/gpu/warpgroup/kernels.hpp>
 #include <epifuse/ops/kokkos_product.hpp>
 
 namespace epifuse::detail {
@@ -12,6 +13,8 @@ namespace {
 
 constexpr std::string_view blas_name = "blas";
 constexpr std::string_view tiles_name = "tiles";
+constexpr std::string_view warpgroups_name = "warpgroups";
+constexpr const char* one_kernel = "one kernel multiplies and runs the stages";
 
 class ProductJob : GpuJob {
  public:
@@ -21,15 +24,17 @@ class ProductJob : GpuJob {
     if (functors_ != nullptr ||
         (options_.specialize && own.chain != nullptr && own.chain->wide == program_.wide)) {
       kernels_ = own;
-    } else if (const ProductChains* found = options_.specialize ? find_precompiled() : nullptr) {
-      kernels_ = {job.outline.row_axis < 0 ? &found->map : &found->rows, nullptr, &found->fused};
+    } else if (options_.specialize) {
+      kernels_ = find_precompiled();
     }
   }
 
   void run() {
     if (options_.path == Path::kokkos)
       return run_panels(KokkosMultiplier<DefaultSpace>(space_), options_, {});
-    choose_fused();
+    const auto layer = hip::LayerProduct::of(job_.call, program_, options_.tf32);
+    choose_fused(layer);
+    if (layer && options_.specialize) choose_warpgroups(*layer);
     std::string_view choice = options_.configuration;
     if (choice.empty()) {
       choice = usual_way();
@@ -39,29 +44,49 @@ class ProductJob : GpuJob {
     Options stages = options_;
     stages.configuration = {};
     stages.tuner = nullptr;
-    if (choice == blas_name) {
+    if (choice == warpgroups_name) {
+      run_warpgroups();
+    } else if (choice == blas_name) {
       run_blas(stages);
     } else if (choice == tiles_name) {
       run_panels(TiledMultiplier(space_, job_, device_), stages, tiles_name);
     } else {
-      run_hip(*kernels_.fused, fused_.value(), "one kernel multiplies and runs the stages");
+      run_hip(*kernels_.fused, fused_.value(), one_kernel);
     }
     if (job_.route != nullptr) job_.route->candidates = candidates();
   }
 
  private:
-  const ProductChains* find_precompiled() const {
-    const ProductChains* chains = nullptr;
-    visit_precompiled_type(job_.call.factors()[0].tensor.type,
-                           [&]<DataType Type>() { chains = &precompiled_products<Type>(); });
+  DataType factor_type() const { return job_.call.factors()[0].tensor.type; }
+  bool both_s8() const { return factor_type() == DataType::s8 && job_.call.factors()[1].tensor.type == DataType::s8; }
+
+  Specialization find_precompiled() const {
+    Specialization found;
+    visit_precompiled_type(factor_type(), [&]<DataType Type>() {
+      const ProductChains& chains = precompiled_products<Type>();
+      found = {job_.outline.row_axis < 0 ? &chains.map : &chains.rows, nullptr, &chains.fused};
+    });
+    if (both_s8())
+      found.fused = &precompiled_quantized_layer();
     const bool fits =
-        chains != nullptr && chains->fused.wide == program_.wide && matches(program_, chains->fused.slots);
-    return fits ? chains : nullptr;
+        found.fused != nullptr && found.fused->wide == program_.wide && matches(program_, found.fused->slots);
+    return fits ? found : Specialization{};
   }
 
-  void choose_fused() {
-    const auto product = hip::NarrowProduct::of(job_.call, program_, options_.tf32);
-    if (!product) {
+  void choose_warpgroups([[maybe_unused]] const hip::LayerProduct& layer) {
+    if constexpr (hip::has_warpgroup_kernels) {
+      const hip::WarpgroupKernels* kernels = nullptr;
+      visit_precompiled_type(factor_type(), [&]<DataType Type>() { kernels = &precompiled_warpgroups<Type>(); });
+      if (both_s8()) kernels = &precompiled_warpgroups<DataType::s8>();
+      // They have no TF32.
+      if (kernels == nullptr || (layer.tf32 && factor_type() == DataType::f32)) return;
+      if (program_.wide == (factor_type() == DataType::f64) && matches(program_, kernels->slots))
+        warpgroups_ = plan_warpgroups(program_, *kernels, layer, device_);
+    }
+  }
+
+  void choose_fused(const std::optional<hip::LayerProduct>& product) {
+    if (!product || program_.geometry.columns() > narrow_columns) {
       not_fused_ = "it is not a layer of up to 256 columns with one b and evenly spaced rows";
     } else if (kernels_.fused == nullptr) {
       not_fused_ = "no kernel is compiled for this chain";
@@ -70,8 +95,16 @@ class ProductJob : GpuJob {
     }
   }
 
+  /// The library's GEMM has smaller tiles for few rows, splits a long k, and needs no image of b.
+  bool suit_warpgroups() const {
+    if (!blas_.takes_job() || (program_.geometry.columns() <= narrow_columns && warpgroups_->workspace_bytes == 0)) return true;
+    if (size_of(factor_type()) > 2) return false;
+    return 2 * warpgroups_->grid.blocks >= device_.multiprocessors && !blas_.whole_call();
+  }
+
   /// Empty for the fused kernel.
   std::string_view usual_way() const {
+    if (warpgroups_ && suit_warpgroups()) return warpgroups_name;
     if (fused_ && (fused_->fused->layout.block.resident || options_.reproducible)) return {};
     // Each block would copy all of b for a few rows, and few rows would leave most of the device idle.
     if (blas_.takes_job()) return blas_name;
@@ -81,11 +114,27 @@ class ProductJob : GpuJob {
   std::vector<std::string> candidates() const {
     std::vector<std::string> names;
     if (fused_) names = candidate_names(*kernels_.fused, *fused_);
+    if (warpgroups_) names.emplace_back(warpgroups_name);
     if (blas_.takes_job()) names.emplace_back(blas_name);
     names.emplace_back(tiles_name);
     if (const auto usual = std::ranges::find(names, usual_way()); usual != names.end())
       std::rotate(names.begin(), usual, usual + 1);
     return names;
+  }
+
+  void run_warpgroups() {
+    if constexpr (hip::has_warpgroup_kernels) {
+      const hip::WarpgroupPlan& plan = warpgroups_.value();
+      if (job_.route != nullptr) {
+        *job_.route = {Path::fast, one_kernel, std::string(warpgroups_name), {}, plan.workspace_bytes};
+        return;
+      }
+      FullDescriptor descriptor;
+      encode(program_, plan.kernels->slots, plan.kernels->words, descriptor);
+      void* const scratch = workspace(plan.workspace_bytes);
+      const ToolsScope scope(space_, job_);
+      launch_warpgroups(plan, {program_, descriptor, nullptr, device_, stream_of(space_), scratch});
+    }
   }
 
   void run_blas(const Options& stages) {
@@ -117,6 +166,7 @@ class ProductJob : GpuJob {
   BlasMultiplier blas_;
   Specialization kernels_;
   std::optional<hip::Candidate> fused_;
+  std::optional<hip::WarpgroupPlan> warpgroups_;
   const char* not_fused_ = "b does not fit in shared memory";
 };
 

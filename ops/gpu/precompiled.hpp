@@ -2,26 +2,18 @@
 // parallel.
 #pragma once
 
+#include <epifuse/ops/gpu/common_slots.hpp>
 #include <epifuse/ops/gpu/compiled_chain.hpp>
 
 namespace epifuse::detail {
 namespace common {
 
-constexpr Slot stream(Op op, DataType type, Transform transform = Transform::none, Algorithm algorithm = {}) {
-  return {{op, Input::tensor, type, transform, algorithm}, true};
-}
-constexpr Slot per_column(Op op, DataType type) {
-  return {{op, Input::tensor, type}, false, true, size_of(type) == 2};
-}
-constexpr Slot bare(Op op, DataType type = DataType::none) { return {{op, Input::value, type}}; }
-constexpr Slot optional(Slot slot) { return {slot.code, slot.streamed, true}; }
-constexpr Slot activation(Algorithm algorithm) {
-  return {{Op::assign, Input::value, DataType::none, Transform::value, algorithm}};
-}
-constexpr Slot any_activation() {
-  Slot slot = optional(activation({}));
-  slot.any_algorithm = true;
-  return slot;
+/// Post-ops in their usual order, from a source of any type to s8. The other operands have type `Type`.
+template <DataType Source, DataType Type>
+CompiledChain quantizing_chain() {
+  using Steps = Signature<stream(Op::assign, Source), column_scale(Type), per_column(Op::add, Type),
+                          optional(bare(Op::dropout)), any_activation(), optional(stream(Op::add, Type))>;
+  return compile_chain<decltype(Steps{} + Quantize{}), float>();
 }
 
 /// A chain that may lack dropout or its mask pays for that in branches and flags, so the commonest ones are
@@ -62,12 +54,15 @@ struct CommonChains {
     chains.push_back(between(Bias{}, MayDrop{}));
     chains.push_back(between(Bias{}, Gelu{}, Drop{}));
     chains.push_back(between(Bias{}, Gelu{}, Drop{}, Mask{}));
+    chains.push_back(between(Signature<column_scale(Type)>{}, Bias{},
+                             Signature<any_activation(), optional(stream(Op::mul, Type)),
+                                       optional(stream(Op::add, Type))>{}));
+    if constexpr (Type != DataType::f64) chains.push_back(quantizing_chain<Type, Type>());
     return chains;
   }
 
   static std::vector<CompiledChain> norms() {
     constexpr Slot given = optional(bare(Op::load_statistic));
-    constexpr Slot saved = optional(bare(Op::store_statistic));
     constexpr Slot gradient = optional(bare(Op::column_sum));
     constexpr Slot gamma = per_column(Op::mul, Type);
     using Residual = Signature<optional(stream(Op::add, Type)), optional(bare(Op::store, Type))>;
@@ -81,15 +76,11 @@ struct CommonChains {
   }
 
   static ProductChains products() {
-    constexpr Slot saved = optional(bare(Op::store_statistic));
-    using Layer = Signature<per_column(Op::add, Type), any_activation(), optional(stream(Op::add, Type))>;
-    using Norm = Signature<optional(bare(Op::moments)), saved, saved, saved, optional(bare(Op::normalize))>;
-    using End = Signature<per_column(Op::mul, Type), per_column(Op::add, Type), any_activation(),
-                          bare(Op::store, Type)>;
     using Sums = Signature<stream(Op::assign, accumulator_of(Type, Type))>;
-    return {compile_fused<Storage<Type>, Storage<Type>, decltype(Layer{} + Norm{} + End{}), Real>(),
-            compile_chain<decltype(Sums{} + Layer{} + Norm{} + End{}), Real>(),
-            compile_chain<decltype(Sums{} + Layer{} + End{}), Real>()};
+    using Stages = FloatLayer<Type>;
+    return {compile_fused<Storage<Type>, Storage<Type>, Stages, Real>(),
+            compile_chain<decltype(Sums{} + Stages{}), Real>(),
+            compile_chain<decltype(Sums{} + Layer<Type>{} + End<Type>{}), Real>()};
   }
 };
 

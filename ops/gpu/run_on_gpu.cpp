@@ -29,6 +29,7 @@ const CompiledChain* find_precompiled(const Program& program) {
   visit_precompiled_type(program.step_array[0].code.type, [&]<DataType Type>() {
     chains = rows ? precompiled_norms<Type>() : precompiled_activations<Type>();
   });
+  if (program.step_array[0].code.type == DataType::s32 && !rows) chains = {&precompiled_requantization(), 1};
   const auto found = std::ranges::find_if(chains, [&](const CompiledChain& chain) {
     return chain.wide == program.wide && matches(program, chain.slots);
   });
@@ -92,11 +93,51 @@ class TensorJob : GpuJob {
   const CompiledChain* chains_[2] = {};
 };
 
+/// From this length on, packs save more than two small launches cost.
+constexpr std::int64_t long_line = 1 << 22;
+constexpr int widest_pack = 16;
+
+/// Runs `count` elements of a program that has one line, from `first` on.
+void run_part(const DefaultSpace& space, const Job& job, std::int64_t first, std::int64_t count,
+              const Options& options) {
+  if (count == 0) return;
+  Program part = job.program;
+  part.geometry.inner = count;
+  for (Step& step : std::span(part.step_array, part.count)) {
+    Operand& operand = step.operand;
+    if (step.code.op == Op::dropout) {
+      operand.first_index += first * operand.inner_stride;
+    } else if (has_operand(step.code)) {
+      operand.data =
+          advanced(static_cast<char*>(operand.data), first, operand.inner_stride * size_of(step.code.type));
+    }
+  }
+  TensorJob(space, {job.call, job.outline, part, options, job.specialization, job.route}).run();
+}
+
+/// A long line whose start or length does not suit packs leaves its two ends to launches of their own.
+bool run_without_ends(const DefaultSpace& space, const Job& job) {
+  const Geometry& geometry = job.program.geometry;
+  if (geometry.orientation != Orientation::none || geometry.outer != 1 || geometry.inner < long_line) return false;
+  const Step& lead = job.program.step_array[job.program.lead];
+  const auto address = reinterpret_cast<std::uintptr_t>(lead.operand.data);
+  const auto head = static_cast<std::int64_t>(-address % 16) / size_of(lead.code.type);
+  const std::int64_t tail = (geometry.inner - head) % widest_pack;
+  if (lead.operand.inner_stride != 1 || head + tail == 0) return false;
+  // The middle goes first, since only it can be refused.
+  run_part(space, job, head, geometry.inner - head - tail, job.options);
+  if (job.route != nullptr) return true;
+  const Options plain{.path = job.options.path, .specialize = job.options.specialize};
+  run_part(space, job, 0, head, plain);
+  run_part(space, job, geometry.inner - tail, tail, plain);
+  return true;
+}
+
 }  // namespace
 
 void run_on_gpu(const DefaultSpace& space, const Job& job) {
   if (job.program.multiplies()) return multiply_on_gpu(space, job);
-  TensorJob(space, job).run();
+  if (!run_without_ends(space, job)) TensorJob(space, job).run();
 }
 
 }  // namespace epifuse::detail

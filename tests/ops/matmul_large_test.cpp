@@ -29,6 +29,65 @@ TEST_CASE("layers with more rows than a GPU takes at once are right") {
   check_repeated(layer_scenario(bf16, 251, 136, 24), 20011);
 }
 
+TEST_CASE("wide layers of 16-bit factors are right when blocks loop, and when b does not stay on chip") {
+  check_repeated(layer_scenario(bf16, 13, 104, 8), 60001);
+  check_repeated(in_place_on_residual(layer_scenario(f16, 13, 520, 16)), 12001);
+  check_repeated(layer_scenario(f16, 13, 512, 392), 8601);
+}
+
+TEST_CASE("aligned layers are right at each size of tile, with b in either layout") {
+  int number = 0;
+  for (const int n : {8, 40, 64, 72, 128, 200, 256, 264, 768, 2048, 2056}) {
+    for (const int k : {8, 76, n > 256 ? 392 : 1480}) {
+      for (const DataType type : {++number % 2 == 0 ? f16 : bf16, number % 2 == 0 ? f64 : f32}) {
+        if (n > 264 && size_of(type) > 2) continue;
+        Scenario s = layer_scenario(type, 5, n, k);
+        if (number % 4 < 2) s.arrays[s.factor].layout = column_major;
+        s.arrays[s.source].layout.padding = k % 8;
+        if (number % 7 == 0) s.steps.pop_back();
+        s.steps[1].function = {static_cast<Algorithm>(number % algorithm_count)};
+        check_repeated(s, n > 256 ? 67 : 139);
+      }
+    }
+  }
+}
+
+TEST_CASE("column-major layers are right at any width and depth, and when blocks loop") {
+  for (const DataType type : {f32, f64}) {
+    for (const auto& [m, n, k] : {std::array{60004, 5, 1}, {260, 50, 13}, {132, 64, 64}, {140, 131, 37}, {68, 17, 700}}) {
+      Scenario s = layer_scenario(type, 13, n, k);
+      s.steps[3].mean = s.add(type, {13});
+      s.lay_out(column_major);
+      check_repeated(s, m);
+    }
+  }
+}
+
+TEST_CASE("a quantised layer is right at each size of tile") {
+  for (const auto& [m, n, k] : {std::array{60001, 16, 16}, {131, 112, 144}, {131, 256, 128}, {67, 496, 784}}) {
+    Scenario s = product_scenario(s8, 13, n, k);
+    s.steps = {{.kind = Kind::scale, .tensor = add_random(s, f32, {n}), .scale = 0x1p-14},
+               {Kind::bias, add_random(s, f32, {n})},
+               activation_step({Algorithm::relu}),
+               {.kind = Kind::quantize, .scale = 0.25, .zero_point = -9}};
+    s.arrays[s.destination].type = s8;
+    for (const Layout& layout : {row_major, column_major}) {
+      s.arrays[s.factor].layout = layout;
+      check_repeated(s, m);
+    }
+  }
+}
+
+TEST_CASE("a wide 16-bit layer's rows far from zero keep their spread, and give their statistics") {
+  for (const int n : {64, 768}) {
+    Scenario s = layer_scenario(f16, 150, n, 8);
+    s.steps[0].tensor = add_random(s, f32, {n}, 999, 1001);
+    s.steps[3].mean = s.add(f32, {150});
+    s.steps[3].inv_std = s.add(f32, {150});
+    check(s);
+  }
+}
+
 TEST_CASE("dropout, statistics and column sums are right over several panels") {
   Scenario s = after_product(random_scenario(f32, {135001, 24}), 4);
   s.steps = {{.kind = Kind::dropout, .p = 0.25F, .seed = 5},
@@ -73,7 +132,8 @@ TEST_CASE("a narrow layer takes the fast path in either layout, which on a GPU i
           const Route route = explain(target, trial.prepare(target));
           CHECK_MESSAGE((route.path == Path::fast), trial.context(target));
           if (!target.gpu || !target.options.specialize) continue;
-          CHECK_MESSAGE(route.configuration.starts_with("fused_"), trial.context(target));
+          const bool one_kernel = route.configuration.starts_with("fused_") || route.configuration == "warpgroups";
+          CHECK_MESSAGE(one_kernel, trial.context(target));
           CHECK(route.workspace_bytes == 0);
         }
       }

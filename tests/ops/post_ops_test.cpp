@@ -147,5 +147,41 @@ TEST_CASE("large tensors are right in every pairing of layouts") {
   }
 }
 
+TEST_CASE("post-ops in their usual order are right with any of them left out") {
+  for (const DataType source : {DataType::f16, DataType::bf16, DataType::f32, DataType::f64, DataType::s32}) {
+    const DataType type = source == DataType::s32 ? DataType::f32 : source;
+    for (int absent_step = 0; absent_step < 12; ++absent_step) {
+      const std::int64_t n = absent_step % 3 == 0 ? 37 : 72;
+      const bool quantized = absent_step % 2 == 0;
+      Scenario s = random_scenario(source, {36, n});
+      s.steps = {{.kind = Kind::scale, .tensor = add_random(s, type, {n}), .scale = 0.75},
+                 {Kind::bias, add_random(s, type, {n})},
+                 activation_step({Algorithm::swish}),
+                 binary_step(BinaryOp::mul, add_random(s, type, {36, n})),
+                 binary_step(BinaryOp::add, add_random(s, type, {36, n}))};
+      if (quantized) {
+        s.steps[3] = std::exchange(s.steps[2], {.kind = Kind::dropout, .p = 0.25F, .seed = 3});
+        s.steps.push_back({.kind = Kind::quantize, .scale = 0.125, .zero_point = -3});
+      }
+      s.arrays[s.destination].type = quantized ? DataType::s8 : type;
+      if (absent_step < 10) s.steps.erase(s.steps.begin() + absent_step / 2);
+      if (absent_step % 5 == 0) s.lay_out(column_major);
+      check(s);
+    }
+  }
+}
+
+TEST_CASE("a long line is right to both ends, whatever its start and length") {
+  constexpr std::int64_t length = (1 << 22) + 21;
+  Scenario s = make_scenario(DataType::f16, {length}, Random(0).values(1009));
+  s.steps = {{.kind = Kind::dropout, .p = 0.25F, .seed = 3, .dropout = {.first_index = 3}},
+             binary_step(BinaryOp::add, s.add(DataType::f16, {length}, {1, 2, 3}))};
+  const reference::Expectation expectation = reference::evaluate(s);
+  for (const int offset : {0, 3}) {
+    s.lay_out({.offset = offset});
+    check(s, expectation, {targets().back()});
+  }
+}
+
 }  // namespace
 }  // namespace epifuse::test

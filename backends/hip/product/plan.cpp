@@ -115,7 +115,7 @@ struct Draft {
   int threads;
 };
 
-std::optional<Draft> draft_fused(const Program& program, const Kernel& kernel, const NarrowProduct& product,
+std::optional<Draft> draft_fused(const Program& program, const Kernel& kernel, const LayerProduct& product,
                                  int threads, const Device& device) {
   const std::int64_t m = program.geometry.rows();
   const auto n = static_cast<int>(program.geometry.columns());
@@ -163,24 +163,24 @@ std::optional<Draft> draft_fused(const Program& program, const Kernel& kernel, c
 
 }  // namespace
 
-std::optional<NarrowProduct> NarrowProduct::of(const Call& call, const Program& program, bool tf32) {
+std::optional<LayerProduct> LayerProduct::of(const Call& call, const Program& program, bool tf32) {
   const Tensor& a = call.factors()[0].tensor;
   const Tensor& b = call.factors()[1].tensor;
   const Geometry& geometry = program.geometry;
   const Operand& starts = program.step_array[0].operand;
   const bool across = geometry.orientation == Orientation::across;
   const std::int64_t n = b.shape[b.rank() - 1];
-  if (n > narrow_columns || geometry.columns() != n || starts.nested) return {};
+  if (geometry.columns() != n || starts.nested) return {};
   if (geometry.depth != (across ? geometry.outer : 1)) return {};
   for (int axis = 0; axis < b.rank() - 2; ++axis) {
     if (b.shape[axis] != 1 && b.strides[axis] != 0) return {};
   }
-  NarrowProduct product{Matrices::of(a, 0), Matrices::of(b, 0), a.shape[a.rank() - 1], tf32};
+  LayerProduct product{Matrices::of(a, 0), Matrices::of(b, 0), a.shape[a.rank() - 1], tf32};
   product.a.row_stride = geometry.rows() == 1 ? 0 : across ? starts.inner_stride : starts.outer_stride;
   return product;
 }
 
-int usual_fused_block(const Program& program, const Kernel& kernel, const NarrowProduct& product,
+int usual_fused_block(const Program& program, const Kernel& kernel, const LayerProduct& product,
                       const Device& device) {
   int best = 0;
   int best_score = 0;
@@ -197,7 +197,7 @@ int usual_fused_block(const Program& program, const Kernel& kernel, const Narrow
 }
 
 std::optional<FusedPlan> plan_fused(const Program& program, const Kernel& kernel,
-                                    const NarrowProduct& product, int threads, const Device& device,
+                                    const LayerProduct& product, int threads, const Device& device,
                                     RowPlan& rows) {
   const auto draft = threads < 128 ? std::nullopt : draft_fused(program, kernel, product, threads, device);
   if (!draft) return {};

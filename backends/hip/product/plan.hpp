@@ -45,14 +45,14 @@ struct BlockLayout {
 };
 
 /// A product with one b, whose rows are the program's, in the program's order.
-struct NarrowProduct {
+struct LayerProduct {
   Matrices a;
   Matrices b;
   std::int64_t k;
   bool tf32;
 
-  /// Fails if the call's product is not such a one, or is wider than `narrow_columns`.
-  static std::optional<NarrowProduct> of(const Call& call, const Program& program, bool tf32);
+  /// Fails if the call's product is not such a one.
+  static std::optional<LayerProduct> of(const Call& call, const Program& program, bool tf32);
 };
 
 struct FusedLayout {
@@ -74,17 +74,17 @@ struct FusedLayout {
 };
 
 struct FusedPlan {
-  NarrowProduct product;
+  LayerProduct product;
   FusedLayout layout;
 };
 
 /// The block size that keeps the most threads on a multiprocessor, or 0 if the kernel cannot take the call.
-int usual_fused_block(const Program& program, const Kernel& kernel, const NarrowProduct& product,
+int usual_fused_block(const Program& program, const Kernel& kernel, const LayerProduct& product,
                       const Device& device);
 
 /// Also fills `rows`, with the grid and the workspace. Fails if blocks of that size cannot take the call.
 std::optional<FusedPlan> plan_fused(const Program& program, const Kernel& kernel,
-                                    const NarrowProduct& product, int threads, const Device& device,
+                                    const LayerProduct& product, int threads, const Device& device,
                                     RowPlan& rows);
 
 void launch_fused(const Kernel& kernel, const FusedPlan& plan, const RowPlan& rows, const Launch& launch);
