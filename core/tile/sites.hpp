@@ -203,7 +203,10 @@ struct Tile {
 
   /// Packs that are skipped together if none of them exists. Skipping takes a branch, so it is kept to where
   /// tiles are often part empty: a row of a power-of-two number of threads fills more than half of each.
-  static constexpr int batch = !has_rows || Rows < U ? U : U > 8 ? 8 : H == Holding::one_row&& V > 1 ? U - 1 : U;
+  static constexpr int batch = !has_rows || Rows < U           ? U
+                               : U > 8                         ? 8
+                               : H == Holding::one_row&& V > 1 ? U - 1
+                                                               : U;
 
   static constexpr EPIFUSE_FUNCTION int row_of(int u, int k) {
     return across ? k : H == Holding::row_a_pack ? u % Rows : 0;

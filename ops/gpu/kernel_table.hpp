@@ -29,8 +29,9 @@ template <DataType Type>
 std::span<const CompiledChain> precompiled_norms();
 template <DataType Type>
 const ProductChains& precompiled_products();
-/// From s32 sums to s8, and the same after a product of s8 factors.
-const CompiledChain& precompiled_requantization();
+/// For sources of several types.
+std::span<const CompiledChain> precompiled_quantizations();
+/// The fused kernels for s8 factors.
 const CompiledChain& precompiled_quantized_layer();
 
 /// Calls visit<Type>() if the library holds chains for that type.

@@ -36,15 +36,15 @@ std::optional<Gemm> BlasMultiplier::whole_call() const {
   const Tensor* const destination = job_.outline.destination;
   if (destination == nullptr || program.count > 3) return {};
   const DataType type = destination->type;
-  if (type != job_.outline.source.type && (type != job_.call.factors()[0].tensor.type || size_of(type) != 2))
-    return {};
+  const bool rounds = type != job_.outline.source.type;
+  if (rounds && (type != job_.call.factors()[0].tensor.type || size_of(type) != 2)) return {};
   const Product product = product_into(*destination);
   auto gemm = Gemm::of(product, job_.options.tf32);
   if (!gemm || program.count == 2) return gemm;
 
   // The library adds a vector along the destination's contiguous direction. Some of its kernels round the
   // sums to the destination's type first.
-  if (type != job_.outline.source.type) return {};
+  if (rounds) return {};
   const Step& step = program.step_array[1];
   const Operand& bias = step.operand;
   if (step.code != Code{Op::add, Input::tensor, type} || type == DataType::s32 || bias.nested ||

@@ -58,7 +58,9 @@ class ProductJob : GpuJob {
 
  private:
   DataType factor_type() const { return job_.call.factors()[0].tensor.type; }
-  bool both_s8() const { return factor_type() == DataType::s8 && job_.call.factors()[1].tensor.type == DataType::s8; }
+  bool both_s8() const {
+    return factor_type() == DataType::s8 && job_.call.factors()[1].tensor.type == DataType::s8;
+  }
 
   Specialization find_precompiled() const {
     Specialization found;
@@ -66,8 +68,7 @@ class ProductJob : GpuJob {
       const ProductChains& chains = precompiled_products<Type>();
       found = {job_.outline.row_axis < 0 ? &chains.map : &chains.rows, nullptr, &chains.fused};
     });
-    if (both_s8())
-      found.fused = &precompiled_quantized_layer();
+    if (both_s8()) found.fused = &precompiled_quantized_layer();
     const bool fits =
         found.fused != nullptr && found.fused->wide == program_.wide && matches(program_, found.fused->slots);
     return fits ? found : Specialization{};
@@ -76,7 +77,8 @@ class ProductJob : GpuJob {
   void choose_warpgroups([[maybe_unused]] const hip::LayerProduct& layer) {
     if constexpr (hip::has_warpgroup_kernels) {
       const hip::WarpgroupKernels* kernels = nullptr;
-      visit_precompiled_type(factor_type(), [&]<DataType Type>() { kernels = &precompiled_warpgroups<Type>(); });
+      visit_precompiled_type(factor_type(),
+                             [&]<DataType Type>() { kernels = &precompiled_warpgroups<Type>(); });
       if (both_s8()) kernels = &precompiled_warpgroups<DataType::s8>();
       // They have no TF32.
       if (kernels == nullptr || (layer.tf32 && factor_type() == DataType::f32)) return;
@@ -95,11 +97,11 @@ class ProductJob : GpuJob {
     }
   }
 
-  /// The library's GEMM has smaller tiles for few rows, splits a long k, and needs no image of b.
   bool suit_warpgroups() const {
-    if (!blas_.takes_job() || (program_.geometry.columns() <= narrow_columns && warpgroups_->workspace_bytes == 0)) return true;
-    if (size_of(factor_type()) > 2) return false;
-    return 2 * warpgroups_->grid.blocks >= device_.multiprocessors && !blas_.whole_call();
+    if (program_.geometry.columns() <= narrow_columns && warpgroups_->workspace_bytes == 0) return true;
+    // The other ways have smaller tiles for few rows, and split a long k.
+    if (2 * warpgroups_->grid.blocks < device_.multiprocessors) return false;
+    return !blas_.takes_job() || (size_of(factor_type()) <= 2 && !blas_.whole_call());
   }
 
   /// Empty for the fused kernel.

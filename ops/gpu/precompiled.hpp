@@ -8,14 +8,6 @@
 namespace epifuse::detail {
 namespace common {
 
-/// Post-ops in their usual order, from a source of any type to s8. The other operands have type `Type`.
-template <DataType Source, DataType Type>
-CompiledChain quantizing_chain() {
-  using Steps = Signature<stream(Op::assign, Source), column_scale(Type), per_column(Op::add, Type),
-                          optional(bare(Op::dropout)), any_activation(), optional(stream(Op::add, Type))>;
-  return compile_chain<decltype(Steps{} + Quantize{}), float>();
-}
-
 /// A chain that may lack dropout or its mask pays for that in branches and flags, so the commonest ones are
 /// also compiled exactly.
 template <DataType Type>
@@ -54,10 +46,9 @@ struct CommonChains {
     chains.push_back(between(Bias{}, MayDrop{}));
     chains.push_back(between(Bias{}, Gelu{}, Drop{}));
     chains.push_back(between(Bias{}, Gelu{}, Drop{}, Mask{}));
-    chains.push_back(between(Signature<column_scale(Type)>{}, Bias{},
-                             Signature<any_activation(), optional(stream(Op::mul, Type)),
-                                       optional(stream(Op::add, Type))>{}));
-    if constexpr (Type != DataType::f64) chains.push_back(quantizing_chain<Type, Type>());
+    chains.push_back(between(
+        Signature<column_scale(Type)>{}, Bias{},
+        Signature<any_activation(), optional(stream(Op::mul, Type)), optional(stream(Op::add, Type))>{}));
     return chains;
   }
 

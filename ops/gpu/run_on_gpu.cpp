@@ -29,11 +29,12 @@ const CompiledChain* find_precompiled(const Program& program) {
   visit_precompiled_type(program.step_array[0].code.type, [&]<DataType Type>() {
     chains = rows ? precompiled_norms<Type>() : precompiled_activations<Type>();
   });
-  if (program.step_array[0].code.type == DataType::s32 && !rows) chains = {&precompiled_requantization(), 1};
-  const auto found = std::ranges::find_if(chains, [&](const CompiledChain& chain) {
-    return chain.wide == program.wide && matches(program, chain.slots);
-  });
-  return found != chains.end() ? &*found : nullptr;
+  for (const auto list : {chains, precompiled_quantizations()}) {
+    for (const CompiledChain& chain : list) {
+      if (chain.wide == program.wide && matches(program, chain.slots)) return &chain;
+    }
+  }
+  return nullptr;
 }
 
 class TensorJob : GpuJob {
@@ -118,7 +119,8 @@ void run_part(const DefaultSpace& space, const Job& job, std::int64_t first, std
 /// A long line whose start or length does not suit packs leaves its two ends to launches of their own.
 bool run_without_ends(const DefaultSpace& space, const Job& job) {
   const Geometry& geometry = job.program.geometry;
-  if (geometry.orientation != Orientation::none || geometry.outer != 1 || geometry.inner < long_line) return false;
+  if (geometry.orientation != Orientation::none || geometry.outer != 1 || geometry.inner < long_line)
+    return false;
   const Step& lead = job.program.step_array[job.program.lead];
   const auto address = reinterpret_cast<std::uintptr_t>(lead.operand.data);
   const auto head = static_cast<std::int64_t>(-address % 16) / size_of(lead.code.type);

@@ -54,7 +54,8 @@ TEST_CASE("aligned layers are right at each size of tile, with b in either layou
 
 TEST_CASE("column-major layers are right at any width and depth, and when blocks loop") {
   for (const DataType type : {f32, f64}) {
-    for (const auto& [m, n, k] : {std::array{60004, 5, 1}, {260, 50, 13}, {132, 64, 64}, {140, 131, 37}, {68, 17, 700}}) {
+    for (const auto& [m, n, k] :
+         {std::array{60004, 5, 1}, {260, 50, 13}, {132, 64, 64}, {140, 131, 37}, {68, 17, 700}}) {
       Scenario s = layer_scenario(type, 13, n, k);
       s.steps[3].mean = s.add(type, {13});
       s.lay_out(column_major);
@@ -64,7 +65,8 @@ TEST_CASE("column-major layers are right at any width and depth, and when blocks
 }
 
 TEST_CASE("a quantised layer is right at each size of tile") {
-  for (const auto& [m, n, k] : {std::array{60001, 16, 16}, {131, 112, 144}, {131, 256, 128}, {67, 496, 784}}) {
+  for (const auto& [m, n, k] :
+       {std::array{60001, 16, 16}, {131, 112, 144}, {131, 256, 128}, {67, 496, 784}}) {
     Scenario s = product_scenario(s8, 13, n, k);
     s.steps = {{.kind = Kind::scale, .tensor = add_random(s, f32, {n}), .scale = 0x1p-14},
                {Kind::bias, add_random(s, f32, {n})},
@@ -132,7 +134,8 @@ TEST_CASE("a narrow layer takes the fast path in either layout, which on a GPU i
           const Route route = explain(target, trial.prepare(target));
           CHECK_MESSAGE((route.path == Path::fast), trial.context(target));
           if (!target.gpu || !target.options.specialize) continue;
-          const bool one_kernel = route.configuration.starts_with("fused_") || route.configuration == "warpgroups";
+          const bool one_kernel =
+              route.configuration.starts_with("fused_") || route.configuration == "warpgroups";
           CHECK_MESSAGE(one_kernel, trial.context(target));
           CHECK(route.workspace_bytes == 0);
         }

@@ -1,3 +1,5 @@
+#include <utility>
+
 #include <epifuse/ops/stages.hpp>
 
 #include "support/checks.hpp"
@@ -148,8 +150,8 @@ TEST_CASE("large tensors are right in every pairing of layouts") {
 }
 
 TEST_CASE("post-ops in their usual order are right with any of them left out") {
-  for (const DataType source : {DataType::f16, DataType::bf16, DataType::f32, DataType::f64, DataType::s32}) {
-    const DataType type = source == DataType::s32 ? DataType::f32 : source;
+  for (const DataType source : {f16, bf16, f32, f64, s32}) {
+    const DataType type = source == s32 ? f32 : source;
     for (int absent_step = 0; absent_step < 12; ++absent_step) {
       const std::int64_t n = absent_step % 3 == 0 ? 37 : 72;
       const bool quantized = absent_step % 2 == 0;
@@ -163,7 +165,7 @@ TEST_CASE("post-ops in their usual order are right with any of them left out") {
         s.steps[3] = std::exchange(s.steps[2], {.kind = Kind::dropout, .p = 0.25F, .seed = 3});
         s.steps.push_back({.kind = Kind::quantize, .scale = 0.125, .zero_point = -3});
       }
-      s.arrays[s.destination].type = quantized ? DataType::s8 : type;
+      s.arrays[s.destination].type = quantized ? s8 : type;
       if (absent_step < 10) s.steps.erase(s.steps.begin() + absent_step / 2);
       if (absent_step % 5 == 0) s.lay_out(column_major);
       check(s);
@@ -171,11 +173,25 @@ TEST_CASE("post-ops in their usual order are right with any of them left out") {
   }
 }
 
+TEST_CASE("a bias and an activation may come before mx blocks") {
+  for (const DataType type : {f16, bf16, f32}) {
+    for (const Layout& layout : {row_major, column_major, Layout{.offset = 1}}) {
+      Scenario s = random_scenario(type, {36, 96});
+      s.steps = {{Kind::bias, add_random(s, type, {96})},
+                 activation_step({Algorithm::gelu_erf}),
+                 {Kind::quantize_mx, s.add(e8m0, {36, 3})}};
+      s.arrays[s.destination].type = f8_e4m3;
+      s.lay_out(layout);
+      check_tightly(s);
+    }
+  }
+}
+
 TEST_CASE("a long line is right to both ends, whatever its start and length") {
   constexpr std::int64_t length = (1 << 22) + 21;
-  Scenario s = make_scenario(DataType::f16, {length}, Random(0).values(1009));
+  Scenario s = make_scenario(f16, {length}, Random(0).values(1009));
   s.steps = {{.kind = Kind::dropout, .p = 0.25F, .seed = 3, .dropout = {.first_index = 3}},
-             binary_step(BinaryOp::add, s.add(DataType::f16, {length}, {1, 2, 3}))};
+             binary_step(BinaryOp::add, s.add(f16, {length}, {1, 2, 3}))};
   const reference::Expectation expectation = reference::evaluate(s);
   for (const int offset : {0, 3}) {
     s.lay_out({.offset = offset});

@@ -59,7 +59,8 @@ struct Description {
     prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace_bytes);
     // The other schemes keep partial sums in c's type. Some kernels can split k by no other.
     if (gemm.c.type != gemm.sum)
-      prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
+      prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+             std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
     lay_out(a, gemm.a, gemm.m, gemm.k, gemm.batches);
     lay_out(b, gemm.b, gemm.k, gemm.n, gemm.batches);
     lay_out(c, gemm.c, gemm.m, gemm.n, gemm.batches);

@@ -196,9 +196,8 @@ int usual_fused_block(const Program& program, const Kernel& kernel, const LayerP
   return best;
 }
 
-std::optional<FusedPlan> plan_fused(const Program& program, const Kernel& kernel,
-                                    const LayerProduct& product, int threads, const Device& device,
-                                    RowPlan& rows) {
+std::optional<FusedPlan> plan_fused(const Program& program, const Kernel& kernel, const LayerProduct& product,
+                                    int threads, const Device& device, RowPlan& rows) {
   const auto draft = threads < 128 ? std::nullopt : draft_fused(program, kernel, product, threads, device);
   if (!draft) return {};
   rows = draft->rows;

@@ -83,9 +83,8 @@ int usual_fused_block(const Program& program, const Kernel& kernel, const LayerP
                       const Device& device);
 
 /// Also fills `rows`, with the grid and the workspace. Fails if blocks of that size cannot take the call.
-std::optional<FusedPlan> plan_fused(const Program& program, const Kernel& kernel,
-                                    const LayerProduct& product, int threads, const Device& device,
-                                    RowPlan& rows);
+std::optional<FusedPlan> plan_fused(const Program& program, const Kernel& kernel, const LayerProduct& product,
+                                    int threads, const Device& device, RowPlan& rows);
 
 void launch_fused(const Kernel& kernel, const FusedPlan& plan, const RowPlan& rows, const Launch& launch);
 

@@ -46,8 +46,9 @@ struct ChunkProduct {
     for (int step = 0; step < chunk_line_bytes; step += step_bytes) {
       EPIFUSE_UNROLL
       for (int block = 0; block < Form::blocks; ++block) {
-        ptx::start_product<T>(ptx::describe_factor(a + block * swizzle_bytes + step, Form::blocks * swizzle_bytes),
-                              ptx::describe_factor(b + step, swizzle_bytes), sums[block]);
+        ptx::start_product<T>(
+            ptx::describe_factor(a + block * swizzle_bytes + step, Form::blocks * swizzle_bytes),
+            ptx::describe_factor(b + step, swizzle_bytes), sums[block]);
       }
     }
     ptx::commit_products();
@@ -100,7 +101,8 @@ struct ChunkProduct {
       EPIFUSE_UNROLL
       for (int column = 0; column < Form::thread_columns; ++column) {
         T right[V];
-        ptx::read_shared(b + swizzled(lane_number() % 4 * 2 + column % 2, pack) + column / 2 * swizzle_bytes, right);
+        ptx::read_shared(b + swizzled(lane_number() % 4 * 2 + column % 2, pack) + column / 2 * swizzle_bytes,
+                         right);
         EPIFUSE_UNROLL
         for (int i = 0; i < V; ++i) {
           EPIFUSE_UNROLL

@@ -6,14 +6,14 @@
 
 namespace epifuse::detail::hip {
 
-/// A quad of lanes shares rows. Along the lines, a thread's rows are 8 apart, and the quad's packs take turns.
-/// `Across` them, a thread's rows are one pack, and it has a quarter of the columns.
-template <class T, int Rows, int Columns, int Groups, bool Across = false>
+/// A quad of lanes shares rows. Along the lines, a thread's rows are 8 apart, and the quad's packs take
+/// turns. `Across` them, a thread's rows are one pack, and it has a quarter of the columns.
+template <class T, int Rows, int Columns, int Groups, bool Across = false, bool Buffered = false>
 struct WarpgroupForm {
   using Factor = T;
   using Sum = Accumulator<T, T>;
   using Real = std::conditional_t<sizeof(T) == 8, double, float>;
-  static constexpr WarpgroupShape shape{Rows, Columns, Groups, Across};
+  static constexpr WarpgroupShape shape{Rows, Columns, Groups, Across, Buffered};
   static constexpr bool across = Across;
   /// The matrix cores read shared memory while the threads go on.
   static constexpr bool ends_late = sizeof(T) <= 2;

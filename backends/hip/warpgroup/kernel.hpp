@@ -4,8 +4,8 @@
 // the copy engine brings into a ring of stages, a chunk of terms each. A team of the other warpgroups
 // multiplies what its ring holds, and then runs the stages on its sums (sums_tile.hpp).
 //
-// If the image of b (weights.hpp) fits shared memory it stays there, and each warpgroup is a team, so that one
-// multiplies while the others run stages. Otherwise all form one team, and a stage holds b's chunk too.
+// If the image of b (weights.hpp) fits shared memory it stays there, and each warpgroup is a team, so that
+// one multiplies while the others run stages. Otherwise all form one team, and a stage holds b's chunk too.
 #pragma once
 
 #include <epifuse/backends/hip/overlap.hpp>
@@ -17,7 +17,8 @@ namespace epifuse::detail::hip {
 
 /// Writes the squares of a tile's image from `first` on, `step` apart.
 template <class Form>
-EPIFUSE_DEVICE void arrange(const WarpgroupLayout& layout, int column_tile, int first, int step, unsigned char* image) {
+EPIFUSE_DEVICE void arrange(const WarpgroupLayout& layout, int column_tile, int first, int step,
+                            unsigned char* image) {
   constexpr int size = sizeof(typename Form::Factor);
   constexpr int columns = Form::shape.columns;
   EPIFUSE_ROLLED
@@ -27,7 +28,8 @@ EPIFUSE_DEVICE void arrange(const WarpgroupLayout& layout, int column_tile, int 
 
 /// The same number of blocks write each image.
 template <class Form>
-__global__ void __launch_bounds__(arranging_threads) arranging_kernel(EPIFUSE_KERNEL_ARGUMENT WarpgroupLayout layout) {
+__global__ void __launch_bounds__(arranging_threads)
+    arranging_kernel(EPIFUSE_KERNEL_ARGUMENT WarpgroupLayout layout) {
   let_successor_start();
   await_predecessor();
   const int tile = blockIdx.x % layout.column_tiles;
@@ -81,6 +83,10 @@ class WarpgroupBlock {
       Barrier::publish();
     }
     const bool copies = wave_ >= shape.groups * group_waves;
+    if (shape.buffered && !copies && lane_number() == 0) {
+      row_buffer().filled.open(1);
+      Barrier::publish();
+    }
     if (layout_.mailbox_bytes != 0) Mailbox(mailbox_room()).open(!copies && lane_number() == 0);
     __syncthreads();
     await_predecessor();
@@ -107,6 +113,12 @@ class WarpgroupBlock {
   EPIFUSE_DEVICE Ring ring_of(int team) const { return {layout_, ptx::shared_address(shared_), team}; }
   EPIFUSE_DEVICE unsigned char* mailbox_room() const {
     return shared_ + layout_.mailboxes_start + wave_ * layout_.mailbox_bytes;
+  }
+
+  EPIFUSE_DEVICE RowBuffer row_buffer() const {
+    const std::uint32_t first =
+        ptx::shared_address(shared_) + layout_.buffers_start + wave_ * layout_.buffer_bytes;
+    return {first, {first + layout_.buffer_bytes - Barrier::bytes}, 0};
   }
 
   /// Calls visit(first_row) for each of the team's bands.
@@ -158,7 +170,7 @@ class WarpgroupBlock {
     if (lane_number() == 0) emptied.arrive();
   }
 
-  EPIFUSE_DEVICE void multiply(Ring& ring, int member, int row, Sums& sums) const {
+  EPIFUSE_DEVICE void multiply(Ring& ring, int member, int row, Sums& sums, const auto& halfway) const {
     if constexpr (Form::ends_late) pin(sums);
     Barrier last{};
     int chunk = 0;
@@ -167,10 +179,12 @@ class WarpgroupBlock {
       const std::uint32_t b = resident() ? ptx::shared_address(shared_) + chunk * chunk_bytes
                                          : ring.buffer() + shape.groups * rows_bytes;
       ring.filled().await(ring.parity);
-      ChunkProduct<Form>{ring.buffer() + member * rows_bytes, b, row, layout_.b.k - chunk * chunk_terms}.add_to(sums);
+      ChunkProduct<Form>{ring.buffer() + member * rows_bytes, b, row, layout_.b.k - chunk * chunk_terms}
+          .add_to(sums);
       if constexpr (Form::ends_late) {
         ptx::await_products<1>();
         if (chunk > 0) release(last);
+        if (shape.buffered && chunk == layout_.chunks * layout_.knob / 4) halfway();
         last = ring.emptied();
       } else {
         release(ring.emptied());
@@ -189,20 +203,29 @@ class WarpgroupBlock {
     const int group = wave_ / group_waves;
     const int team = resident() ? group : 0;
     const int member = group - team;
-    const int row = wave_ % group_waves * (shape.rows / group_waves) + lane_number() / 4 * (Form::across ? Form::thread_rows : 1);
+    const int row = wave_ % group_waves * (shape.rows / group_waves) +
+                    lane_number() / 4 * (Form::across ? Form::thread_rows : 1);
     const int column = column_tile_ * shape.columns + lane_number() % 4 * Form::run;
     Ring ring = ring_of(team);
     Mailbox mailbox(mailbox_room());
+    RowBuffer buffer = row_buffer();
     for_each_band(team, [&](int first_row) {
-      const auto sites = Context::sites_at(first_row + member * shape.rows + row, column, layout_.m, layout_.b.n);
-      if (layout_.knob == 1) Chain::prefetch(descriptor_, sites);
-      if (layout_.knob == 2) Chain::prefetch(descriptor_, Context::sites_at(first_row + member * shape.rows + row + teams() * (gridDim.x / layout_.column_tiles) * layout_.members * shape.rows, column, layout_.m, layout_.b.n)); // KNOB
+      const auto sites =
+          Context::sites_at(first_row + member * shape.rows + row, column, layout_.m, layout_.b.n, buffer);
+      if (!shape.buffered && layout_.knob == 1) Chain::prefetch(descriptor_, sites);
+      if (!shape.buffered && layout_.knob == 2)
+        Chain::prefetch(descriptor_, Context::sites_at(first_row + member * shape.rows + row +
+                                                           teams() * (gridDim.x / layout_.column_tiles) *
+                                                               layout_.members * shape.rows,
+                                                       column, layout_.m, layout_.b.n, buffer));  // KNOB
       Sums sums = {};
-      multiply(ring, member, row, sums);
+      multiply(ring, member, row, sums, [&] { Chain::prefetch(descriptor_, sites); });
       auto* const inbox = reinterpret_cast<typename Form::Real*>(mailbox_room() + Mailbox::bytes);
       Context context{{}, layout_, sites, sums, mailbox, inbox, column_tile_};
       Chain::template run<typename Context::Tile>(descriptor_, {}, sites, context);
+      buffer.parity ^= 1;
     });
+    if constexpr (shape.buffered) ptx::await_stores();
   }
 
   const Descriptor<Chain::words>& descriptor_;
@@ -233,19 +256,24 @@ WarpgroupKernels::Entry warpgroup_entry() {
 
 template <class Chain, class... Forms>
 WarpgroupKernels warpgroup_entries() {
-  return {{Chain::Signature::slots, Chain::Signature::size}, Chain::words, {warpgroup_entry<Chain, Forms>()...}};
+  return {
+      {Chain::Signature::slots, Chain::Signature::size}, Chain::words, {warpgroup_entry<Chain, Forms>()...}};
 }
 
 /// The kernels that multiply factors of type T, and then run `Stages`.
 template <class T, class Stages>
 WarpgroupKernels compile_warpgroups() {
   using Chain = StaticChain<decltype(Signature<Slot{{Op::assign, Input::product}}>{} + Stages{})>;
-  if constexpr (sizeof(T) <= 2) {
+  if constexpr (sizeof(T) == 2) {
+    return warpgroup_entries<Chain, WarpgroupForm<T, 64, 256, 2>, WarpgroupForm<T, 64, 128, 3>,
+                             WarpgroupForm<T, 128, 64, 3>, WarpgroupForm<T, 64, 256, 2, false, true>>();
+  } else if constexpr (sizeof(T) <= 2) {
     return warpgroup_entries<Chain, WarpgroupForm<T, 64, 256, 2>, WarpgroupForm<T, 64, 128, 3>,
                              WarpgroupForm<T, 128, 64, 3>>();
   } else {
     constexpr int rows = 512 / sizeof(T);
-    return warpgroup_entries<Chain, WarpgroupForm<T, rows, 64, 3>, WarpgroupForm<T, rows, 64, 3, true>, WarpgroupForm<T, rows, 64, 2>, WarpgroupForm<T, rows, 64, 2, true>>();
+    return warpgroup_entries<Chain, WarpgroupForm<T, rows, 64, 3>, WarpgroupForm<T, rows, 64, 3, true>,
+                             WarpgroupForm<T, rows, 64, 2>, WarpgroupForm<T, rows, 64, 2, true>>();
   }
 }
 

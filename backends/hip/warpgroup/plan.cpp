@@ -14,7 +14,10 @@
 namespace epifuse::detail::hip {
 namespace {
 
-int knob(const char* name, int otherwise) { const char* v = std::getenv(name); return v ? std::atoi(v) : otherwise; } // KNOB
+int knob(const char* name, int otherwise) {
+  const char* v = std::getenv(name);
+  return v ? std::atoi(v) : otherwise;
+}  // KNOB
 
 /// Images stay in the L2 cache, and within the limit on a call's scratch.
 constexpr std::int64_t most_image_bytes = 24 << 20;
@@ -27,9 +30,11 @@ constexpr int barrier_bytes = 512;
 /// The copy engine takes lines that are contiguous and aligned.
 bool suits_copy_engine(const LayerProduct& product, std::int64_t m, bool across) {
   const Matrices& a = product.a;
-  const auto [along, apart] = across ? std::pair(a.row_stride, a.column_stride) : std::pair(a.column_stride, a.row_stride);
+  const auto [along, apart] =
+      across ? std::pair(a.row_stride, a.column_stride) : std::pair(a.column_stride, a.row_stride);
   const auto [length, lines] = across ? std::pair(m, product.k) : std::pair(product.k, m);
-  return along == 1 && (apart >= length || lines == 1) && common_alignment(a.data, apart * size_of(a.type)) == 16;
+  return along == 1 && (apart >= length || lines == 1) &&
+         common_alignment(a.data, apart * size_of(a.type)) == 16;
 }
 
 /// Each operand moves in packs. Along the lines, one that is not streamed has a value for each column.
@@ -45,7 +50,8 @@ bool takes_operands(const Program& program, std::span<const Slot> slots, int wid
 }
 
 /// Wider tiles read a less often, so a narrower one must save more than an eighth of the columns.
-const WarpgroupKernels::Entry* choose_kernel(const Program& program, const WarpgroupKernels& kernels, const Device& device) {
+const WarpgroupKernels::Entry* choose_kernel(const Program& program, const WarpgroupKernels& kernels,
+                                             const Device& device) {
   const std::int64_t n = program.geometry.columns();
   const WarpgroupKernels::Entry* best = nullptr;
   std::int64_t least = 0;
@@ -53,8 +59,9 @@ const WarpgroupKernels::Entry* choose_kernel(const Program& program, const Warpg
     const std::int64_t tiles = divide_up(n, entry.shape.columns);
     if (entry.shape.across != (program.geometry.orientation == Orientation::across)) continue;
     if (tiles > (program.reduction >= 0 ? device.cluster : device.multiprocessors)) continue;
-    if (entry.shape.columns == knob("KCOL", 0) || entry.shape.groups == knob("KG", 0)) return &entry; // KNOB
-    if (best == nullptr || (8 * tiles * entry.shape.columns < 7 * least && (entry.shape.columns > 64 || tiles == 1))) {
+    if (entry.shape.columns == knob("KCOL", 0) || entry.shape.groups == knob("KG", 0)) return &entry;  // KNOB
+    if (best == nullptr ||
+        (8 * tiles * entry.shape.columns < 7 * least && (entry.shape.columns > 64 || tiles == 1))) {
       best = &entry;
       least = tiles * entry.shape.columns;
     }
@@ -67,7 +74,8 @@ Weights weights_of(const Matrices& b, int n, int k) {
   const int size = size_of(b.type);
   const std::int64_t line_stride = (k_major ? b.column_stride : b.row_stride) * size;
   const std::int64_t element_stride = (k_major ? b.row_stride : b.column_stride) * size;
-  const bool in_packs = element_stride == size && common_alignment(b.data, line_stride | (k_major ? k : n) * size) == 16;
+  const bool in_packs =
+      element_stride == size && common_alignment(b.data, line_stride | (k_major ? k : n) * size) == 16;
   return {b.data, line_stride, element_stride, k_major, in_packs, n, k};
 }
 
@@ -75,15 +83,19 @@ Weights weights_of(const Matrices& b, int n, int k) {
 int share_memory(WarpgroupLayout& layout, const WarpgroupShape& shape, bool resident, const Device& device) {
   const int chunk_bytes = shape.columns * chunk_line_bytes;
   const int mailboxes = shape.groups * group_threads / device.wave * layout.mailbox_bytes;
-  const std::int64_t room = device.shared_bytes - swizzle_bytes - barrier_bytes - mailboxes -
+  layout.buffer_bytes = shape.buffered ? shape.rows / 4 * buffer_pitch(shape.columns, 2) : 0;
+  const int buffers = shape.groups * 4 * layout.buffer_bytes;
+  const std::int64_t room = device.shared_bytes - swizzle_bytes - barrier_bytes - mailboxes - buffers -
                             (resident ? std::int64_t{layout.chunks} * chunk_bytes : 0);
   layout.members = resident ? 1 : shape.groups;
   layout.stage_bytes = layout.members * shape.rows * chunk_line_bytes + (resident ? 0 : chunk_bytes);
   const int round_bytes = shape.groups / layout.members * layout.stage_bytes;
   if (room < least_stages * round_bytes) return 0;
-  layout.stages = static_cast<int>((resident ? std::min<std::int64_t>(room, knob("KRING", 96) << 10) : room) / round_bytes);
+  layout.stages = static_cast<int>((resident ? std::min<std::int64_t>(room, knob("KRING", 96) << 10) : room) /
+                                   round_bytes);
   layout.rings_start = resident ? layout.chunks * chunk_bytes : 0;
-  layout.barriers_start = layout.rings_start + layout.stages * round_bytes;
+  layout.buffers_start = layout.rings_start + layout.stages * round_bytes;
+  layout.barriers_start = layout.buffers_start + buffers;
   layout.mailboxes_start = layout.barriers_start + barrier_bytes;
   return swizzle_bytes + layout.mailboxes_start + mailboxes;
 }
@@ -105,17 +117,20 @@ void describe_rows(WarpgroupLayout& layout, const WarpgroupPlan& plan) {
     std::ranges::reverse(box);
   }
   // A lone line has no stride.
-  const cuuint64_t line_bytes =
-      extents[1] == 1 ? (extents[0] * size + 15) / 16 * 16 : (shape.across ? a.column_stride : a.row_stride) * size;
+  const cuuint64_t line_bytes = extents[1] == 1 ? (extents[0] * size + 15) / 16 * 16
+                                                : (shape.across ? a.column_stride : a.row_stride) * size;
   const cuuint32_t steps[] = {1, 1};
   constexpr CUtensorMapDataType types[] = {CU_TENSOR_MAP_DATA_TYPE_UINT8, CU_TENSOR_MAP_DATA_TYPE_UINT16,
                                            CU_TENSOR_MAP_DATA_TYPE_UINT32, CU_TENSOR_MAP_DATA_TYPE_UINT64};
   const CUresult status =
-      encode(reinterpret_cast<CUtensorMap*>(layout.a), types[bits_for(size)], 2, a.data, extents,
-             &line_bytes, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, shape.across ? CU_TENSOR_MAP_SWIZZLE_NONE : CU_TENSOR_MAP_SWIZZLE_128B,
-             static_cast<CUtensorMapL2promotion>(knob("KPROMO", CU_TENSOR_MAP_L2_PROMOTION_L2_128B)), CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+      encode(reinterpret_cast<CUtensorMap*>(layout.a), types[bits_for(size)], 2, a.data, extents, &line_bytes,
+             box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
+             shape.across ? CU_TENSOR_MAP_SWIZZLE_NONE : CU_TENSOR_MAP_SWIZZLE_128B,
+             static_cast<CUtensorMapL2promotion>(knob("KPROMO", CU_TENSOR_MAP_L2_PROMOTION_L2_128B)),
+             CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (status != CUDA_SUCCESS)
-    throw Error("epifuse: describing a factor to the copy engine failed: CUDA error " + std::to_string(status));
+    throw Error("epifuse: describing a factor to the copy engine failed: CUDA error " +
+                std::to_string(status));
 }
 
 }  // namespace
@@ -128,7 +143,8 @@ std::optional<WarpgroupPlan> plan_warpgroups(const Program& program, const Warpg
   const Matrices& b = product.b;
   const int size = size_of(b.type);
   const bool across = program.geometry.orientation == Orientation::across;
-  if (!device.has_warpgroups || k == 0 || k > most_image_bytes / n || !suits_copy_engine(product, m, across) ||
+  if (!device.has_warpgroups || k == 0 || k > most_image_bytes / n ||
+      !suits_copy_engine(product, m, across) ||
       !takes_operands(program, kernels.slots, pack_width(size), device))
     return {};
   const WarpgroupKernels::Entry* const kernel = choose_kernel(program, kernels, device);
@@ -146,20 +162,27 @@ std::optional<WarpgroupPlan> plan_warpgroups(const Program& program, const Warpg
   if (program.reduction >= 0 && layout.column_tiles > 1) {
     plan.grid.cluster = layout.column_tiles;
     // Two buffers, each with two sums from every block for each of a wave's rows.
-    layout.mailbox_bytes = Mailbox::bytes + 2 * layout.column_tiles * shape.rows / 4 * 2 * (program.wide ? 8 : 4);
+    layout.mailbox_bytes =
+        Mailbox::bytes + 2 * layout.column_tiles * shape.rows / 4 * 2 * (program.wide ? 8 : 4);
   }
   plan.grid.shared_bytes = knob("KSTREAM", 0) ? 0 : share_memory(layout, shape, true, device);
   if (plan.grid.shared_bytes == 0) {
-    plan.grid.shared_bytes = share_memory(layout, shape, false, device);
+    if (knob("KBUF", 0) && kernels.entries.back().shape.buffered && shape.columns == 256) {
+      plan.grid.shared_bytes = share_memory(layout, kernels.entries.back().shape, false, device);
+      if (plan.grid.shared_bytes != 0) plan.kernel = kernels.entries.back();
+    }
+    if (plan.grid.shared_bytes == 0) plan.grid.shared_bytes = share_memory(layout, shape, false, device);
     const std::int64_t bytes = divide_up(n, shape.columns) * shape.columns * layout.chunks * chunk_line_bytes;
     if (bytes > most_image_bytes) return {};
     plan.workspace_bytes = static_cast<std::size_t>(bytes);
   }
   layout.bands = static_cast<int>(divide_up(m, layout.members * shape.rows));
-  const std::int64_t blocks =
-      plan.grid.cluster > 1 ? resident_blocks(kernel->function, plan.grid, device) : device.multiprocessors;
+  const std::int64_t blocks = plan.grid.cluster > 1 ? resident_blocks(plan.kernel.function, plan.grid, device)
+                                                    : device.multiprocessors;
   plan.grid.blocks = std::min<std::int64_t>(blocks / layout.column_tiles, layout.bands) * layout.column_tiles;
-  if (knob("KSAY", 0)) printf("blocks %d stages %d smem %d\n", (int)plan.grid.blocks, layout.stages, (int)plan.grid.shared_bytes); // KNOB
+  if (knob("KSAY", 0))
+    printf("blocks %d stages %d smem %d\n", (int)plan.grid.blocks, layout.stages,
+           (int)plan.grid.shared_bytes);  // KNOB
   if (plan.grid.blocks == 0) return {};
   return plan;
 }
@@ -169,14 +192,18 @@ void launch_warpgroups(const WarpgroupPlan& plan, const Launch& launch) {
   describe_rows(layout, plan);
   if (plan.workspace_bytes > 0) {
     layout.images = static_cast<unsigned char*>(launch.workspace);
-    const int squares = Weights::squares(size_of(plan.product.b.type), plan.kernel.shape.columns, layout.chunks);
+    const int squares =
+        Weights::squares(size_of(plan.product.b.type), plan.kernel.shape.columns, layout.chunks);
     void* argument = &layout;
     hip::launch(plan.kernel.arranger, compiled_for_hopper,
-                {divide_up(squares, arranging_threads) * layout.column_tiles, arranging_threads}, &argument, launch.stream);
+                {divide_up(squares, arranging_threads) * layout.column_tiles, arranging_threads}, &argument,
+                launch.stream);
   }
-  // A block takes all registers, so it starts only on an idle multiprocessor, whose memory can be divided anew.
+  // A block takes all registers, so it starts only on an idle multiprocessor, whose memory can be divided
+  // anew.
   const void* arguments[] = {&launch.descriptor, &layout};
-  hip::launch(plan.kernel.function, compiled_for_hopper && knob("KPDL", 1), plan.grid, const_cast<void**>(arguments), launch.stream);
+  hip::launch(plan.kernel.function, compiled_for_hopper && knob("KPDL", 1), plan.grid,
+              const_cast<void**>(arguments), launch.stream);
 }
 
 }  // namespace epifuse::detail::hip

@@ -18,6 +18,9 @@ inline constexpr int arranging_threads = 64;
 /// The elements of the stages' packs, by the size of the factors'.
 constexpr int pack_width(int size) { return size == 1 ? 8 : 16 / size; }
 
+/// Between the rows of a wave's buffer, in bytes. Two quads then use different banks.
+constexpr int buffer_pitch(int columns, int size) { return columns * size + 64; }
+
 struct WarpgroupShape {
   /// The results that one warpgroup holds.
   int rows;
@@ -26,6 +29,8 @@ struct WarpgroupShape {
   int groups;
   /// The rows lie across the lines, in a and in the results.
   bool across;
+  /// Streams pass through shared memory (buffered_sites.hpp).
+  bool buffered;
 };
 
 struct WarpgroupKernels {
@@ -44,7 +49,7 @@ struct WarpgroupKernels {
 
 struct WarpgroupLayout {
   /// The room for a CUtensorMap, whose boxes are a warpgroup's rows of one chunk.
-  alignas(64) std::uint64_t a[16];
+  alignas(128) std::uint64_t a[16];
   Weights b;
   /// The images of all tiles of columns, or null if each block keeps its own in shared memory.
   unsigned char* images;
@@ -59,10 +64,12 @@ struct WarpgroupLayout {
   int stage_bytes;
   /// In shared memory, after the resident image.
   int rings_start;
+  int buffers_start;
   int barriers_start;
   int mailboxes_start;
   /// Of each wave; 0 unless a cluster shares the rows.
   int mailbox_bytes;
+  int buffer_bytes;
   /// 1 / n.
   double weight;
   int knob;

@@ -25,6 +25,17 @@ EPIFUSE_DEVICE void copy_bytes(std::uint32_t to, const void* from, int count, Ba
       : "memory");
 }
 
+/// Starts a copy from shared memory.
+EPIFUSE_DEVICE void store_bytes(void* to, std::uint32_t from, int count) {
+  asm volatile(
+      "cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2; cp.async.bulk.commit_group;" ::"l"(to),
+      "r"(from), "r"(count)
+      : "memory");
+}
+
+/// Waits until this thread's copies from shared memory have read it.
+EPIFUSE_DEVICE void await_stores() { asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory"); }
+
 /// Orders this thread's accesses to shared memory before those of the copy engine and the matrix cores.
 EPIFUSE_DEVICE void hand_over_shared() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
@@ -36,6 +47,17 @@ EPIFUSE_DEVICE void read_shared(std::uint32_t address, float (&pack)[4]) {
 
 EPIFUSE_DEVICE void read_shared(std::uint32_t address, double (&pack)[2]) {
   asm volatile("ld.shared.v2.f64 {%0, %1}, [%2];" : "=d"(pack[0]), "=d"(pack[1]) : "r"(address));
+}
+
+EPIFUSE_DEVICE void read_shared(std::uint32_t address, std::uint32_t (&pack)[4]) {
+  asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(pack[0]), "=r"(pack[1]), "=r"(pack[2]), "=r"(pack[3])
+               : "r"(address));
+}
+
+EPIFUSE_DEVICE void write_shared(std::uint32_t address, const std::uint32_t* pack) {
+  asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" ::"r"(address), "r"(pack[0]), "r"(pack[1]),
+               "r"(pack[2]), "r"(pack[3]));
 }
 
 /// A barrier of part of the block.
@@ -51,7 +73,8 @@ EPIFUSE_DEVICE void set_registers() {
   }
 }
 
-/// A factor whose rows are swizzled lines of 128 bytes along k, in sets of eight that lie `pitch` bytes apart.
+/// A factor whose rows are swizzled lines of 128 bytes along k, in sets of eight that lie `pitch` bytes
+/// apart.
 EPIFUSE_DEVICE std::uint64_t describe_factor(std::uint32_t address, int pitch) {
   const std::uint32_t low = (address >> 4 & 0x3fffU) | 1U << 16;
   const std::uint32_t high = static_cast<std::uint32_t>(pitch >> 4) | 1U << 30;
@@ -77,23 +100,24 @@ EPIFUSE_DEVICE void pin(std::int32_t& sum) { asm volatile("" : "+r"(sum)::"memor
 #define EPIFUSE_THIRTY EPIFUSE_TEN() EPIFUSE_TEN(1) EPIFUSE_TEN(2)
 #define EPIFUSE_SIXTY EPIFUSE_THIRTY EPIFUSE_TEN(3) EPIFUSE_TEN(4) EPIFUSE_TEN(5)
 #define EPIFUSE_SUMS_4(as, i) as(c[i]), as(c[(i) + 1]), as(c[(i) + 2]), as(c[(i) + 3])
-#define EPIFUSE_SUMS_16(as, i) \
-  EPIFUSE_SUMS_4(as, i), EPIFUSE_SUMS_4(as, (i) + 4), EPIFUSE_SUMS_4(as, (i) + 8), EPIFUSE_SUMS_4(as, (i) + 12)
+#define EPIFUSE_SUMS_16(as, i)                                                     \
+  EPIFUSE_SUMS_4(as, i), EPIFUSE_SUMS_4(as, (i) + 4), EPIFUSE_SUMS_4(as, (i) + 8), \
+      EPIFUSE_SUMS_4(as, (i) + 12)
 #define EPIFUSE_SUMS_32(as, i) EPIFUSE_SUMS_16(as, i), EPIFUSE_SUMS_16(as, (i) + 16)
 #define EPIFUSE_WGMMA(rest, ...) \
   asm volatile("wgmma.mma_async.sync.aligned.m64n" rest ";" : __VA_ARGS__ : "l"(a), "l"(b))
-#define EPIFUSE_WGMMA_OF(types, flags, as)                                                                  \
-  if constexpr (Count == 32) {                                                                              \
-    EPIFUSE_WGMMA("64" types " {" EPIFUSE_THIRTY "%30, %31}, %32, %33, " flags, EPIFUSE_SUMS_32(as, 0));               \
-  } else if constexpr (Count == 64) {                                                                       \
-    EPIFUSE_WGMMA("128" types " {" EPIFUSE_SIXTY "%60, %61, %62, %63}, %64, %65, " flags, EPIFUSE_SUMS_32(as, 0),      \
-                  EPIFUSE_SUMS_32(as, 32));                                                                     \
-  } else {                                                                                                  \
+#define EPIFUSE_WGMMA_OF(types, flags, as)                                                                   \
+  if constexpr (Count == 32) {                                                                               \
+    EPIFUSE_WGMMA("64" types " {" EPIFUSE_THIRTY "%30, %31}, %32, %33, " flags, EPIFUSE_SUMS_32(as, 0));     \
+  } else if constexpr (Count == 64) {                                                                        \
+    EPIFUSE_WGMMA("128" types " {" EPIFUSE_SIXTY "%60, %61, %62, %63}, %64, %65, " flags,                    \
+                  EPIFUSE_SUMS_32(as, 0), EPIFUSE_SUMS_32(as, 32));                                          \
+  } else {                                                                                                   \
     EPIFUSE_WGMMA("256" types                                                                              \
                   " {" EPIFUSE_SIXTY EPIFUSE_TEN(6) EPIFUSE_TEN(7) EPIFUSE_TEN(8) EPIFUSE_TEN(9)            \
                       EPIFUSE_TEN(10) EPIFUSE_TEN(11) "%120, %121, %122, %123, %124, %125, %126, %127}, "   \
                                                       "%128, %129, " flags,                                         \
-                  EPIFUSE_SUMS_32(as, 0), EPIFUSE_SUMS_32(as, 32), EPIFUSE_SUMS_32(as, 64), EPIFUSE_SUMS_32(as, 96));       \
+                  EPIFUSE_SUMS_32(as, 0), EPIFUSE_SUMS_32(as, 32), EPIFUSE_SUMS_32(as, 64), EPIFUSE_SUMS_32(as, 96)); \
   }
 
 /// Starts c += a b, for 64 x 2 Count results and 32 bytes of k. Lane 4 g + t of wave w holds row

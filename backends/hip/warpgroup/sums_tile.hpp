@@ -3,9 +3,12 @@
 #pragma once
 
 #include <epifuse/backends/hip/cluster.hpp>
+#include <epifuse/backends/hip/warpgroup/buffered_sites.hpp>
 #include <epifuse/backends/hip/warpgroup/form.hpp>
 #include <epifuse/core/centring.hpp>
 #include <epifuse/core/tile/operations.hpp>
+
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL)
 
 namespace epifuse::detail::hip {
 
@@ -17,9 +20,11 @@ struct SumSites {
   /// The packs that exist in each row.
   int counts[R];
 
-  EPIFUSE_DEVICE SumSites(int first_row, int first_column, int m, int n) : row(first_row), column(first_column) {
+  EPIFUSE_DEVICE SumSites(int first_row, int first_column, int m, int n)
+      : row(first_row), column(first_column) {
     EPIFUSE_UNROLL
-    for (int r = 0; r < R; ++r) counts[r] = first_row + 8 * r < m ? (n - first_column + 4 * V - 1) / (4 * V) : 0;
+    for (int r = 0; r < R; ++r)
+      counts[r] = first_row + 8 * r < m ? (n - first_column + 4 * V - 1) / (4 * V) : 0;
   }
 
   EPIFUSE_DEVICE bool active(int u) const { return u / R < counts[u % R]; }
@@ -36,7 +41,8 @@ struct SumSites {
   EPIFUSE_DEVICE Packs cursor(const StepView& step, int size) const {
     const std::uint32_t row_bytes = static_cast<std::uint32_t>(step.outer_stride()) * size;
     char* const first = advanced(step.data(), row, row_bytes);
-    return {{advanced(first, column, static_cast<std::uint32_t>(step.inner_stride()) * size), 8 * row_bytes}, size};
+    return {{advanced(first, column, static_cast<std::uint32_t>(step.inner_stride()) * size), 8 * row_bytes},
+            size};
   }
 
   EPIFUSE_DEVICE void prefetch(const StepView& step, int size) const {
@@ -50,7 +56,8 @@ struct SumSites {
     const SumSites& sites;
     Packs packs;
 
-    EPIFUSE_DEVICE Writer(const SumSites& of, const StepView& step) : sites(of), packs(of.cursor(step, Size)) {}
+    EPIFUSE_DEVICE Writer(const SumSites& of, const StepView& step)
+        : sites(of), packs(of.cursor(step, Size)) {}
     EPIFUSE_DEVICE void put(int u, const std::uint32_t* raw) const {
       write_pack<V * Size, true>(sites.wanted(u), packs.at(u), raw);
     }
@@ -82,6 +89,11 @@ struct LateReadingTile : Base {
   };
 };
 
+template <class Base, int V, int R, int P>
+struct BufferedTile : Base {
+  using Sites = BufferedSites<SumSites<V, R, P>, V, R, P>;
+};
+
 /// The context (core/tile/operations.hpp) of one thread for one band.
 template <class Form>
 struct SumContext : LoneContext {
@@ -89,9 +101,12 @@ struct SumContext : LoneContext {
   static constexpr int V = Form::width;
   static constexpr int R = Form::thread_rows;
   static constexpr int C = Form::thread_columns;
-  using Tile = std::conditional_t<Form::across,
+  using Along = detail::Tile<Real, V, R * C / V, Holding::row_a_pack, false, R>;
+  using Tile = std::conditional_t<
+      Form::across,
       LateReadingTile<detail::Tile<Real, V, C, Holding::row_a_lane>, detail::Sites<V, C, false>>,
-      LateReadingTile<detail::Tile<Real, V, R * C / V, Holding::row_a_pack, false, R>, SumSites<V, R, C / V>>>;
+      std::conditional_t<Form::shape.buffered, BufferedTile<Along, V, R, C / V>,
+                         LateReadingTile<Along, SumSites<V, R, C / V>>>>;
   using Sites = typename Tile::Sites;
 
   const WarpgroupLayout& layout;
@@ -103,8 +118,11 @@ struct SumContext : LoneContext {
   int column_tile;
 
   /// Of the thread whose first sum is at (row, column).
-  static EPIFUSE_DEVICE Sites sites_at(int row, int column, int m, int n) {
-    if constexpr (Form::across) {
+  static EPIFUSE_DEVICE Sites sites_at(int row, int column, int m, int n,
+                                       [[maybe_unused]] const RowBuffer& buffer) {
+    if constexpr (Form::shape.buffered) {
+      return {row, column, m, n, buffer};
+    } else if constexpr (Form::across) {
       const int count = row < m ? max(min(n - column, C), 0) : 0;
       return {{static_cast<std::uint32_t>(column), static_cast<std::uint32_t>(row) / V, count, 1, 0}};
     } else {
@@ -120,10 +138,11 @@ struct SumContext : LoneContext {
       values[k] = static_cast<Real>(Form::sum_of(sums, Tile::row_of(u, k), Form::across ? u : u / R * V + k));
   }
 
-  EPIFUSE_DEVICE bool moments(const Real (&v)[Tile::size], bool centred, Real epsilon, RowState<Real> (&rows)[R]) {
+  EPIFUSE_DEVICE bool moments(const Real (&v)[Tile::size], bool centred, Real epsilon,
+                              RowState<Real> (&rows)[R]) {
     measure_rows<R, Real, true>(
         centred, epsilon,
-        [&](const Centring<Real>* centring, Real (&totals)[2 * R], bool first) {
+        [&](const Centring<Real>* centring, Real(&totals)[2 * R], bool first) {
           const auto add = [&](int i, int r) { centring[r].add(v[i], totals + 2 * r, first); };
           // Rows that do not exist harm no other row, so a tile with all its columns needs no branches.
           if (first && (column_tile + 1) * 4 * C <= layout.b.n) {
@@ -175,3 +194,5 @@ struct SumContext : LoneContext {
 };
 
 }  // namespace epifuse::detail::hip
+
+#endif

@@ -1,8 +1,9 @@
 // The image of b that a warpgroup multiplies by.
 //
-// An image is a tile of columns, as chunks of terms. In a chunk each column is a line of 128 bytes, whose eight
-// packs are swizzled. Lane t of a quad receives the sums of lines 8 j + 2 t and 8 j + 2 t + 1, for every j. The
-// columns are dealt to the lines so that those sums are neighbours in memory, and need no exchange.
+// An image is a tile of columns, as chunks of terms. In a chunk each column is a line of 128 bytes, whose
+// eight packs are swizzled. Lane t of a quad receives the sums of lines 8 j + 2 t and 8 j + 2 t + 1, for
+// every j. The columns are dealt to the lines so that those sums are neighbours in memory, and need no
+// exchange.
 #pragma once
 
 #include <epifuse/backends/hip/runtime.hpp>
@@ -29,7 +30,9 @@ struct Weights {
   int k;
 
   /// An image is written in squares, whose side is a pack.
-  static constexpr EPIFUSE_FUNCTION int squares(int size, int columns, int chunks) { return size * columns * chunks / 2; }
+  static constexpr EPIFUSE_FUNCTION int squares(int size, int columns, int chunks) {
+    return size * columns * chunks / 2;
+  }
 
   /// Writes a square of the image from `first_column` on. Elements have `Size` bytes, and each lane is to
   /// receive runs of `Run` columns.
@@ -81,7 +84,8 @@ struct Weights {
       EPIFUSE_UNROLL
       for (int j = 0; j < Side; ++j) {
         std::uint32_t element[pack_words(Size)];
-        read_pack<Size>({j, i < count ? length : 0}, displaced(first, i * line_stride + j * element_stride), element);
+        read_pack<Size>({j, i < count ? length : 0}, displaced(first, i * line_stride + j * element_stride),
+                        element);
         append<Size>(element, j, lines[i]);
       }
     }
