@@ -9,9 +9,8 @@
 namespace epifuse::detail {
 namespace {
 
-/// Each panel reads all of its columns of b. Rather than have fewer rows than this, it has fewer columns,
-/// where no step needs whole rows.
-constexpr std::int64_t ample_rows = 1024;
+/// A wide column-major destination is slow to write in shorter pieces of its columns.
+constexpr std::int64_t ample_run = 1024;
 
 /// The size, at most `limit`, that cuts `extent` evenly, in whole tiles of any kernel where there is room.
 std::int64_t even_piece(std::int64_t extent, std::int64_t limit) {
@@ -39,10 +38,13 @@ Tensor factor_for(Tensor factor, int inner, const Window& window) {
 }  // namespace
 
 Panels::Panels(const Call& call, const Outline& outline, const Program& whole, std::int64_t most_elements,
-               std::int64_t most_parts)
+               std::int64_t ample_rows, std::int64_t most_parts)
     : call_(call), outline_(outline), whole_(whole), box_(outline.source.shape), counts_(box_) {
+  const Matrices lead = Matrices::of(whole.lead > 0 ? call.requests()[whole.lead].tensor : outline.source, 0);
+  column_major_ = lead.row_stride != 0 && std::abs(lead.row_stride) < std::abs(lead.column_stride);
   const Shape& shape = outline.source.shape;
   const int last = shape.rank - 1;
+  if (column_major_ && shape[last] > narrow_columns) ample_rows = std::max(ample_rows, ample_run);
   if (outline.row_axis < 0)
     box_[last] = even_piece(shape[last], most_elements / std::min(shape[last - 1], ample_rows));
   const int first_whole = outline.row_axis < 0 ? last : std::min(outline.row_axis, last);
@@ -57,8 +59,6 @@ Panels::Panels(const Call& call, const Outline& outline, const Program& whole, s
     counts_[axis] = divide_up(shape[axis], box_[axis]);
   }
   per_part_ = divide_up(count(), most_parts);
-  const Matrices lead = Matrices::of(whole.lead > 0 ? call.requests()[whole.lead].tensor : outline.source, 0);
-  column_major_ = lead.row_stride != 0 && std::abs(lead.row_stride) < std::abs(lead.column_stride);
 }
 
 Product Panels::plan(std::int64_t index, void* accumulators, void* sums, Program& program) const {

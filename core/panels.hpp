@@ -12,9 +12,10 @@ namespace epifuse::detail {
 
 class Panels {
  public:
-  /// A panel has at most `most_elements`, unless one row has more.
+  /// A panel has at most `most_elements`, unless one row has more. It reads all of its columns of b, so
+  /// rather than have fewer rows than `ample_rows` it has fewer columns, where no step needs whole rows.
   Panels(const Call& call, const Outline& outline, const Program& whole, std::int64_t most_elements,
-         std::int64_t most_parts = 1);
+         std::int64_t ample_rows, std::int64_t most_parts = 1);
 
   std::int64_t count() const { return counts_.size(); }
   std::int64_t panels_per_part() const { return per_part_; }

@@ -10,6 +10,7 @@ namespace {
 /// With the scratch of either step these stay under 32 MB. Column sums take more scratch.
 constexpr std::int64_t panel_bytes = 24 << 20;
 constexpr std::int64_t summed_panel_bytes = 12 << 20;
+constexpr std::int64_t ample_rows = 1024;
 
 /// Parts start at a multiple of this, which keeps the factors aligned.
 constexpr std::int64_t part_grain = 128;
@@ -35,9 +36,10 @@ PanelRun<Space>::PanelRun(const Space& space, const Job& job, const Multiplier& 
       job_(job),
       multiplier_(multiplier),
       stages_(stages),
-      panels_(job.call, job.outline, job.program,
-              (job.program.column_sums > 0 ? summed_panel_bytes : panel_bytes) /
-                  size_of(job.outline.source.type)),
+      panels_(
+          job.call, job.outline, job.program,
+          (job.program.column_sums > 0 ? summed_panel_bytes : panel_bytes) / size_of(job.outline.source.type),
+          ample_rows),
       sums_start_(aligned(panels_.accumulator_bytes())),
       scratch_start_(sums_start_ + aligned(panels_.sum_bytes())) {
   UninitializedProgram room;

@@ -26,6 +26,8 @@ struct BlockProduct {
   bool adds;
   /// The sums are whole numbers, and c holds s32.
   bool integers;
+  /// So are the factors, as `Kernels::pair_terms` leaves them. `depth` counts the pairs.
+  bool paired;
   /// Each advances once for each register tile.
   std::span<Lookahead> ahead;
 };

@@ -61,7 +61,7 @@ std::span<const Lookahead> find_wanted(const Program& box, Lookahead (&wanted)[S
 Boxes::Boxes(const Call& call, const Outline& outline, const Program& whole)
     : whole_(whole),
       product_(Product::of(call.factors()[0].tensor, call.factors()[1].tensor, outline.source)),
-      panels_(call, outline, whole, box_elements(product_),
+      panels_(call, outline, whole, box_elements(product_), least_rows,
               whole.column_sums > 0 ? most_summed_parts : outline.source.shape.size()) {
   if (whole.column_sums == 0) return;
   // The other boxes have the shape of one of these two.

@@ -50,6 +50,7 @@ constexpr Kernels<Real> table = {
     .largest = loops::largest,
     .accumulate = loops::accumulate,
     .multiply = multiply_block,
+    .pair_terms = pairing<Real>,
     .widen = loops::widen_lines,
     .narrow = loops::narrow_lines,
     .transpose = loops::transpose,

@@ -231,6 +231,9 @@ struct Kernels {
   void (*accumulate)(int count, const Real* terms, double* totals);
 
   void (*multiply)(const BlockProduct<Real>&);
+  /// Turns terms 2 k and 2 k + 1, small whole numbers, into two s16 in the place of term k. The terms run
+  /// along the lines or over them, and there is room for one more. Null where pairs multiply no faster.
+  void (*pair_terms)(Extent, bool along, Lines<Real>);
 
   void (*widen)(DataType, Extent, Lines<const void> in, Out);
   void (*narrow)(DataType, Extent, Lines<const Real> in, Lines<void> out);

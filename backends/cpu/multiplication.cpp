@@ -138,15 +138,17 @@ void Multiplication<Real>::run(const Oriented& product, Distant distant, std::sp
     (ahead[first_wanted + i] = wanted[i]).over(depth_blocks * tiles(product.lines, product.width));
   BlockProduct<Real> block = {};
   block.integers = product.c_type == DataType::s32;
+  block.paired = block.integers && kernels_.pair_terms != nullptr;
   block.ahead = {ahead, first_wanted + wanted.size()};
 
   for (std::int64_t position = 0; position < product.width; position += block_width) {
     const std::int64_t width = std::min(block_width, product.width - position);
     for (std::int64_t k = 0; k < depth_blocks * block_depth; k += block_depth) {
-      block.depth = static_cast<int>(std::min<std::int64_t>(block_depth, product.depth - k));
+      const auto depth = static_cast<int>(std::min<std::int64_t>(block_depth, product.depth - k));
+      block.depth = block.paired ? (depth + 1) / 2 : depth;
       block.extent.width = static_cast<int>(width);
       block.adds = k > 0;
-      place_vectors(product.vectors.from(position, k), product.lines, block);
+      place_vectors(product.vectors.from(position, k), product.lines, depth, block);
 
       const std::int64_t next_k = k + block_depth < product.depth ? k + block_depth : 0;
       const std::int64_t next_position = next_k == 0 ? position + width : position;
@@ -160,7 +162,7 @@ void Multiplication<Real>::run(const Oriented& product, Distant distant, std::sp
         end = std::min(line + group_lines, product.lines);
         block.extent.lines = static_cast<int>(end - line);
         block.c = {reinterpret_cast<Real*>(product.c) + line * product.pitch + position, product.pitch};
-        place_scalars(product.scalars.from(line, k), block);
+        place_scalars(product.scalars.from(line, k), depth, block);
 
         const bool wraps = end == product.lines && !is_last;
         const std::int64_t next_line = wraps ? 0 : end;
@@ -170,7 +172,7 @@ void Multiplication<Real>::run(const Oriented& product, Distant distant, std::sp
         if (product.turned ? distant.b : distant.a) {
           const bool ends = end == product.lines;
           ahead[next_scalars] = lookahead(product.scalars.from(next_line, ends ? next_k : k), next_lines,
-                                          ends ? next_depth : block.depth)
+                                          ends ? next_depth : depth)
                                     .over(turns);
         }
         if (distant.c) {
@@ -186,7 +188,7 @@ void Multiplication<Real>::run(const Oriented& product, Distant distant, std::sp
 }
 
 template <class Real>
-void Multiplication<Real>::place_vectors(const Factor& vectors, std::int64_t lines,
+void Multiplication<Real>::place_vectors(const Factor& vectors, std::int64_t lines, int depth,
                                          BlockProduct<Real>& block) {
   const int width = block.extent.width;
   const int strip = kernels_.strip;
@@ -198,24 +200,27 @@ void Multiplication<Real>::place_vectors(const Factor& vectors, std::int64_t lin
   }
   const int pitch = std::min(strip, padded);
   block.vectors = {vectors_.data, pitch};
-  block.strip_stride = std::int64_t{pitch} * block.depth;
-  const Packed wanted = {vectors, width, block.depth};
+  block.strip_stride = std::int64_t{pitch} * depth;
+  const Packed wanted = {vectors, width, depth};
   if (packed_ == wanted) return;
   packed_ = wanted;
   // Whatever else lay in the spare lanes might be subnormal, and slow.
   if (padded > width)
     std::fill_n(vectors_.data + (width - 1) / strip * block.strip_stride, block.strip_stride, Real{0});
-  for (int k = 0; k < block.depth; k += packed_together) {
+  for (int k = 0; k < depth; k += packed_together) {
     Real* out = vectors_.data + k * pitch;
     for (int position = 0; position < width; position += strip, out += block.strip_stride) {
-      const Extent extent = {std::min(packed_together, block.depth - k), std::min(strip, width - position)};
+      const Extent extent = {std::min(packed_together, depth - k), std::min(strip, width - position)};
       copy(vectors.from(position, k), {0, vectors.stride, vectors.depth_stride, extent}, {out, pitch});
     }
   }
+  for (int position = 0; block.paired && position < width; position += strip)
+    kernels_.pair_terms({depth, pitch}, false,
+                        {vectors_.data + position / strip * block.strip_stride, pitch});
 }
 
 template <class Real>
-void Multiplication<Real>::place_scalars(const Factor& scalars, BlockProduct<Real>& block) {
+void Multiplication<Real>::place_scalars(const Factor& scalars, int depth, BlockProduct<Real>& block) {
   if (scalars.type == data_type_of<Real> &&
       std::abs(scalars.depth_stride) * size_of(scalars.type) <= most_depth_stride_bytes) {
     block.scalars = reinterpret_cast<const Real*>(scalars.data);
@@ -227,15 +232,15 @@ void Multiplication<Real>::place_scalars(const Factor& scalars, BlockProduct<Rea
   const int lines = block.extent.lines;
   const bool by_depth = scalars.stride == 1;
   block.scalars = scalars_.data;
-  block.line_stride = by_depth ? 1 : block.depth + max_lanes;
+  block.line_stride = by_depth ? 1 : depth + max_lanes;
   block.depth_stride = by_depth ? group_lines : 1;
-  if (block.depth == 0) return;
-  if (by_depth) {
-    copy(scalars, {0, 1, scalars.depth_stride, {block.depth, lines}}, {scalars_.data, block.depth_stride});
-  } else {
-    copy(scalars, {0, scalars.depth_stride, scalars.stride, {lines, block.depth}},
-         {scalars_.data, block.line_stride});
-  }
+  if (depth == 0) return;
+  const Extent extent = by_depth ? Extent{depth, lines} : Extent{lines, depth};
+  const Lines<Real> out = {scalars_.data, by_depth ? block.depth_stride : block.line_stride};
+  copy(scalars,
+       {0, by_depth ? 1 : scalars.depth_stride, by_depth ? scalars.depth_stride : scalars.stride, extent},
+       out);
+  if (block.paired) kernels_.pair_terms(extent, !by_depth, out);
 }
 
 template <class Real>

@@ -65,8 +65,8 @@ class Multiplication {
   static constexpr Geometry no_geometry = {};
 
   std::int64_t tiles(std::int64_t lines, std::int64_t width) const;
-  void place_vectors(const Factor& vectors, std::int64_t lines, BlockProduct<Real>& block);
-  void place_scalars(const Factor& scalars, BlockProduct<Real>& block);
+  void place_vectors(const Factor& vectors, std::int64_t lines, int depth, BlockProduct<Real>& block);
+  void place_scalars(const Factor& scalars, int depth, BlockProduct<Real>& block);
   void copy(const Factor& from, const Patch& patch, Lines<Real> out) const;
 
   const Kernels<Real>& kernels_;

@@ -20,6 +20,21 @@ inline constexpr int tile_vectors =
 void multiply_block(const BlockProduct<float>& block);
 void multiply_block(const BlockProduct<double>& block);
 
+/// x86 multiplies two pairs of s16, and adds the products, in one instruction.
+template <class Real>
+inline constexpr bool has_pairs = EPIFUSE_TUNED_TARGET && HWY_ARCH_X86 && sizeof(Real) == 4;
+
+void pair_terms(Extent extent, bool along, Lines<float> terms);
+
+template <class Real>
+inline constexpr auto pairing = [] {
+  if constexpr (has_pairs<Real>) {
+    return &pair_terms;
+  } else {
+    return nullptr;
+  }
+}();
+
 }  // namespace epifuse::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
