@@ -9,6 +9,11 @@ namespace epifuse::bench {
 namespace {
 
 class TypedChains {
+  template <class T>
+  [[nodiscard]] auto matrix(Slot slot) const {
+    return matrix_view<T, DefaultSpace>(buffers_[slot]);
+  }
+
  public:
   TypedChains(const DefaultSpace& space, const Buffers& buffers) : space_(space), buffers_(buffers) {}
 
@@ -49,11 +54,6 @@ class TypedChains {
   }
 
  private:
-  template <class T>
-  [[nodiscard]] auto matrix(Slot slot) const {
-    return matrix_view<T, DefaultSpace>(buffers_[slot]);
-  }
-
   template <class T>
   [[nodiscard]] auto vector(Slot slot) const {
     return vector_view<T, DefaultSpace>(buffers_[slot]);
