@@ -23,8 +23,8 @@ from pathlib import Path
 ARCHITECTURES = ("gfx90a", "gfx942")
 # A SIMD has this many registers for each lane, and deals them out 8 at a time to at most 8 waves.
 SIMD_REGISTERS = 512
-# The sizes of the first values of DataType (core/storage.hpp): f32, f64, f16 and bf16.
-FLOAT_BYTES = (4, 8, 2, 2)
+# The sizes of the values of DataType (core/storage.hpp), from f32 to u8.
+TYPE_BYTES = (4, 8, 2, 2, 1, 1, 1, 4, 1, 1)
 
 
 def llvm(tool: str, *arguments: str | Path, text: str | None = None) -> str:
@@ -74,7 +74,7 @@ class Kernel:
     def element_bytes(self) -> int:
         """The widest that the chain reads or writes; for the interpreter, that of its arithmetic."""
         numbers = {int(number) for number in re.findall(r"DataType\)(\d+)", self.name)}
-        widths = [width for number, width in enumerate(FLOAT_BYTES) if number in numbers]
+        widths = [width for number, width in enumerate(TYPE_BYTES) if number in numbers]
         return max(widths, default=8 if "double" in self.tile else 4)
 
     @property
@@ -89,7 +89,7 @@ class Kernel:
     def wide_stores(self) -> int:
         """A product's sums, which are wider than its results, set the width of the packs that read them."""
         numbers = re.findall(r"DataType\)(\d+)", self.name)
-        narrows = bool(numbers) and FLOAT_BYTES[int(numbers[-1])] < self.element_bytes
+        narrows = bool(numbers) and TYPE_BYTES[int(numbers[-1])] < self.element_bytes
         return 0 if narrows or self.family == "tiled" else self.wide_packs
 
     def misses(self) -> Iterator[tuple[str, bool]]:
