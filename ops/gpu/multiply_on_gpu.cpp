@@ -98,6 +98,8 @@ class ProductJob : GpuJob {
   }
 
   bool suit_warpgroups() const {
+    // The fused kernel has narrower tiles.
+    if (fused_ && program_.geometry.columns() <= hip::wave_columns) return false;
     if (program_.geometry.columns() <= narrow_columns && warpgroups_->workspace_bytes == 0) return true;
     // The other ways have smaller tiles for few rows, and split a long k.
     if (2 * warpgroups_->grid.blocks < device_.multiprocessors) return false;

@@ -170,7 +170,7 @@ class WarpgroupBlock {
     if (lane_number() == 0) emptied.arrive();
   }
 
-  EPIFUSE_DEVICE void multiply(Ring& ring, int member, int row, Sums& sums, const auto& halfway) const {
+  EPIFUSE_DEVICE void multiply(Ring& ring, int member, int row, Sums& sums, const auto& fetch) const {
     if constexpr (Form::ends_late) pin(sums);
     Barrier last{};
     int chunk = 0;
@@ -184,7 +184,7 @@ class WarpgroupBlock {
       if constexpr (Form::ends_late) {
         ptx::await_products<1>();
         if (chunk > 0) release(last);
-        if (shape.buffered && chunk == layout_.chunks * layout_.knob / 4) halfway();
+        if (shape.buffered && chunk == layout_.fetching_chunk) fetch();
         last = ring.emptied();
       } else {
         release(ring.emptied());
@@ -210,14 +210,12 @@ class WarpgroupBlock {
     Mailbox mailbox(mailbox_room());
     RowBuffer buffer = row_buffer();
     for_each_band(team, [&](int first_row) {
-      const auto sites =
-          Context::sites_at(first_row + member * shape.rows + row, column, layout_.m, layout_.b.n, buffer);
-      if (!shape.buffered && layout_.knob == 1) Chain::prefetch(descriptor_, sites);
-      if (!shape.buffered && layout_.knob == 2)
-        Chain::prefetch(descriptor_, Context::sites_at(first_row + member * shape.rows + row +
-                                                           teams() * (gridDim.x / layout_.column_tiles) *
-                                                               layout_.members * shape.rows,
-                                                       column, layout_.m, layout_.b.n, buffer));  // KNOB
+      const auto sites_at = [&](int later) {
+        return Context::sites_at(first_row + later + member * shape.rows + row, column, layout_.m,
+                                 layout_.b.n, buffer);
+      };
+      if constexpr (!shape.buffered) Chain::prefetch(descriptor_, sites_at(layout_.rows_ahead));
+      const auto sites = sites_at(0);
       Sums sums = {};
       multiply(ring, member, row, sums, [&] { Chain::prefetch(descriptor_, sites); });
       auto* const inbox = reinterpret_cast<typename Form::Real*>(mailbox_room() + Mailbox::bytes);

@@ -57,7 +57,8 @@ const WarpgroupKernels::Entry* choose_kernel(const Program& program, const Warpg
   std::int64_t least = 0;
   for (const auto& entry : kernels.entries) {
     const std::int64_t tiles = divide_up(n, entry.shape.columns);
-    if (entry.shape.across != (program.geometry.orientation == Orientation::across)) continue;
+    if (entry.shape.buffered || entry.shape.across != (program.geometry.orientation == Orientation::across))
+      continue;
     if (tiles > (program.reduction >= 0 ? device.cluster : device.multiprocessors)) continue;
     if (entry.shape.columns == knob("KCOL", 0) || entry.shape.groups == knob("KG", 0)) return &entry;  // KNOB
     if (best == nullptr ||
@@ -91,8 +92,9 @@ int share_memory(WarpgroupLayout& layout, const WarpgroupShape& shape, bool resi
   layout.stage_bytes = layout.members * shape.rows * chunk_line_bytes + (resident ? 0 : chunk_bytes);
   const int round_bytes = shape.groups / layout.members * layout.stage_bytes;
   if (room < least_stages * round_bytes) return 0;
-  layout.stages = static_cast<int>((resident ? std::min<std::int64_t>(room, knob("KRING", 96) << 10) : room) /
-                                   round_bytes);
+  layout.stages = static_cast<int>(
+      (resident ? std::min<std::int64_t>(room, knob("KRING", ample_ring_bytes >> 10) << 10) : room) /
+      round_bytes);
   layout.rings_start = resident ? layout.chunks * chunk_bytes : 0;
   layout.buffers_start = layout.rings_start + layout.stages * round_bytes;
   layout.barriers_start = layout.buffers_start + buffers;
@@ -107,6 +109,10 @@ void describe_rows(WarpgroupLayout& layout, const WarpgroupPlan& plan) {
           "finding the driver's tensor maps");
     return reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(function);
   }();
+  // The driver needs a context, which a new thread lacks until it has set its device.
+  int device = 0;
+  check(cudaGetDevice(&device), "asking for the current device");
+  check(cudaSetDevice(device), "selecting the device");
   const Matrices& a = plan.product.a;
   const WarpgroupShape& shape = plan.kernel.shape;
   const int size = size_of(a.type);
@@ -158,7 +164,7 @@ std::optional<WarpgroupPlan> plan_warpgroups(const Program& program, const Warpg
   layout.chunks = static_cast<int>(divide_up(k * size, chunk_line_bytes));
   layout.column_tiles = static_cast<int>(divide_up(n, shape.columns));
   layout.weight = 1 / static_cast<double>(n);
-  layout.knob = knob("KPRE", 1);
+  layout.fetching_chunk = layout.chunks * knob("KPRE", 1) / 4;
   if (program.reduction >= 0 && layout.column_tiles > 1) {
     plan.grid.cluster = layout.column_tiles;
     // Two buffers, each with two sums from every block for each of a wave's rows.
@@ -167,19 +173,24 @@ std::optional<WarpgroupPlan> plan_warpgroups(const Program& program, const Warpg
   }
   plan.grid.shared_bytes = knob("KSTREAM", 0) ? 0 : share_memory(layout, shape, true, device);
   if (plan.grid.shared_bytes == 0) {
-    if (knob("KBUF", 0) && kernels.entries.back().shape.buffered && shape.columns == 256) {
-      plan.grid.shared_bytes = share_memory(layout, kernels.entries.back().shape, false, device);
-      if (plan.grid.shared_bytes != 0) plan.kernel = kernels.entries.back();
+    // With buffers, if there is such a kernel and room for them.
+    for (const auto& entry : kernels.entries) {
+      if (entry.shape.buffered && entry.shape.columns == shape.columns && knob("KBUF", 1) &&
+          (plan.grid.shared_bytes = share_memory(layout, entry.shape, false, device)) != 0)
+        plan.kernel = entry;
     }
     if (plan.grid.shared_bytes == 0) plan.grid.shared_bytes = share_memory(layout, shape, false, device);
     const std::int64_t bytes = divide_up(n, shape.columns) * shape.columns * layout.chunks * chunk_line_bytes;
-    if (bytes > most_image_bytes) return {};
+    if (plan.grid.shared_bytes == 0 || bytes > most_image_bytes) return {};
     plan.workspace_bytes = static_cast<std::size_t>(bytes);
   }
   layout.bands = static_cast<int>(divide_up(m, layout.members * shape.rows));
   const std::int64_t blocks = plan.grid.cluster > 1 ? resident_blocks(plan.kernel.function, plan.grid, device)
                                                     : device.multiprocessors;
   plan.grid.blocks = std::min<std::int64_t>(blocks / layout.column_tiles, layout.bands) * layout.column_tiles;
+  layout.rows_ahead = knob("KPRE", 1) == 2 ? static_cast<int>(plan.grid.blocks / layout.column_tiles) *
+                                                 shape.groups * shape.rows
+                                           : 0;
   if (knob("KSAY", 0))
     printf("blocks %d stages %d smem %d\n", (int)plan.grid.blocks, layout.stages,
            (int)plan.grid.shared_bytes);  // KNOB

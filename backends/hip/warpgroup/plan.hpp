@@ -72,7 +72,9 @@ struct WarpgroupLayout {
   int buffer_bytes;
   /// 1 / n.
   double weight;
-  int knob;
+  /// A warpgroup prefetches its streams this far ahead, or fills its buffers after this chunk.
+  int rows_ahead;
+  int fetching_chunk;
 };
 
 /// Swizzled lines start at a multiple of this.
