@@ -165,6 +165,19 @@ HWY_INLINE void stream_line(Real* out, Index width, const Prefetch& prefetch, co
   std::memcpy(out + i, ends + 2 * step - (width - i), (width - i) * sizeof(Real));
 }
 
+/// As `map_line`, for at most a cache line. One that `streams` is a whole one.
+template <class Real, class Function, class... Inputs>
+HWY_INLINE void pour_short_line(Real* out, Index last, bool streams, const Function& function,
+                                const Inputs... inputs) {
+  constexpr int step = cache_line / sizeof(Real);
+  const auto put = [&](auto vector, Index at) EPIFUSE_SIMD_LAMBDA {
+    streams ? hn::Stream(vector, Tag<Real>(), out + at) : store(vector, out + at);
+  };
+  const auto tail = function(inputs(last)...);
+  for (int k = 0; k < step - lanes<Real> && k < last; k += lanes<Real>) put(function(inputs(k)...), k);
+  put(tail, last);
+}
+
 /// As `map`, into a Sink.
 template <class Real, class Function, class... Readers>
 HWY_INLINE void pour(Extent extent, const Sink<Real>& sink, const Function& function,
@@ -186,6 +199,15 @@ HWY_INLINE void pour(Extent extent, const Sink<Real>& sink, const Function& func
   const bool streams = sink.streams && (ragged % cache_line == 0 || extent.width >= least_ragged_width);
   const Lines<const char> first = sink.ahead[0];
   const Lines<const char> second = sink.ahead[sink.ahead[1].data != nullptr ? 1 : 0];
+  // Setting up a line's loop would take longer than the line.
+  if (extent.width * sizeof(Real) <= cache_line) {
+    for (Index line = 0; line < extent.lines; ++line) {
+      hwy::Prefetch(first.data + line * first.pitch);
+      hwy::Prefetch(second.data + line * second.pitch);
+      pour_short_line(out + line * pitch, last, streams, function, readers.line(line)...);
+    }
+    return;
+  }
   for (Index line = 0; line < extent.lines; ++line) {
     const auto prefetch = [&](Index i) EPIFUSE_SIMD_LAMBDA {
       hwy::Prefetch(first.data + line * first.pitch + i * sizeof(Real));
