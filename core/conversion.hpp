@@ -90,6 +90,8 @@ struct HalfFormat : NarrowFormat<5, 10, true> {
   }
 #elif defined(__HIP_DEVICE_COMPILE__)
   static EPIFUSE_FUNCTION std::uint32_t encode(float value) {
+    // Clang would join a product and this rounding in one instruction, which adds +0 and so loses a -0.
+    asm("" : "+v"(value));
     return bit_cast<std::uint16_t>(static_cast<_Float16>(value));
   }
   static EPIFUSE_FUNCTION float decode(std::uint32_t bits) {
