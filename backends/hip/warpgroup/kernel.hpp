@@ -184,7 +184,8 @@ class WarpgroupBlock {
       if constexpr (Form::ends_late) {
         ptx::await_products<1>();
         if (chunk > 0) release(last);
-        if (shape.buffered && chunk == layout_.fetching_chunk) fetch();
+        // By then the last band's results have left the buffers.
+        if (shape.buffered && chunk == layout_.chunks / 4) fetch();
         last = ring.emptied();
       } else {
         release(ring.emptied());
@@ -210,14 +211,12 @@ class WarpgroupBlock {
     Mailbox mailbox(mailbox_room());
     RowBuffer buffer = row_buffer();
     for_each_band(team, [&](int first_row) {
-      const auto sites_at = [&](int later) {
-        return Context::sites_at(first_row + later + member * shape.rows + row, column, layout_.m,
-                                 layout_.b.n, buffer);
-      };
-      if constexpr (!shape.buffered) Chain::prefetch(descriptor_, sites_at(layout_.rows_ahead));
-      const auto sites = sites_at(0);
+      const auto sites =
+          Context::sites_at(first_row + member * shape.rows + row, column, layout_.m, layout_.b.n, buffer);
+      const auto fetch = [&] { Chain::prefetch(descriptor_, sites); };
+      if constexpr (!shape.buffered) fetch();
       Sums sums = {};
-      multiply(ring, member, row, sums, [&] { Chain::prefetch(descriptor_, sites); });
+      multiply(ring, member, row, sums, fetch);
       auto* const inbox = reinterpret_cast<typename Form::Real*>(mailbox_room() + Mailbox::bytes);
       Context context{{}, layout_, sites, sums, mailbox, inbox, column_tile_};
       Chain::template run<typename Context::Tile>(descriptor_, {}, sites, context);
@@ -265,13 +264,12 @@ WarpgroupKernels compile_warpgroups() {
   if constexpr (sizeof(T) == 2) {
     return warpgroup_entries<Chain, WarpgroupForm<T, 64, 256, 2>, WarpgroupForm<T, 64, 128, 3>,
                              WarpgroupForm<T, 128, 64, 3>, WarpgroupForm<T, 64, 256, 2, false, true>>();
-  } else if constexpr (sizeof(T) <= 2) {
+  } else if constexpr (sizeof(T) == 1) {
     return warpgroup_entries<Chain, WarpgroupForm<T, 64, 256, 2>, WarpgroupForm<T, 64, 128, 3>,
                              WarpgroupForm<T, 128, 64, 3>>();
   } else {
     constexpr int rows = 512 / sizeof(T);
-    return warpgroup_entries<Chain, WarpgroupForm<T, rows, 64, 3>, WarpgroupForm<T, rows, 64, 3, true>,
-                             WarpgroupForm<T, rows, 64, 2>, WarpgroupForm<T, rows, 64, 2, true>>();
+    return warpgroup_entries<Chain, WarpgroupForm<T, rows, 64, 3>, WarpgroupForm<T, rows, 64, 3, true>>();
   }
 }
 

@@ -14,16 +14,11 @@
 namespace epifuse::detail::hip {
 namespace {
 
-int knob(const char* name, int otherwise) {
-  const char* v = std::getenv(name);
-  return v ? std::atoi(v) : otherwise;
-}  // KNOB
-
 /// Images stay in the L2 cache, and within the limit on a call's scratch.
 constexpr std::int64_t most_image_bytes = 24 << 20;
 /// With fewer stages, copies and products would take turns.
 constexpr int least_stages = 3;
-/// More rows of a in flight gain nothing, and take shared memory from the L1 cache.
+/// Enough rows of a in flight to cover the latency of memory. More would shrink the L1 cache.
 constexpr int ample_ring_bytes = 96 << 10;
 constexpr int barrier_bytes = 512;
 
@@ -60,7 +55,6 @@ const WarpgroupKernels::Entry* choose_kernel(const Program& program, const Warpg
     if (entry.shape.buffered || entry.shape.across != (program.geometry.orientation == Orientation::across))
       continue;
     if (tiles > (program.reduction >= 0 ? device.cluster : device.multiprocessors)) continue;
-    if (entry.shape.columns == knob("KCOL", 0) || entry.shape.groups == knob("KG", 0)) return &entry;  // KNOB
     if (best == nullptr ||
         (8 * tiles * entry.shape.columns < 7 * least && (entry.shape.columns > 64 || tiles == 1))) {
       best = &entry;
@@ -92,9 +86,8 @@ int share_memory(WarpgroupLayout& layout, const WarpgroupShape& shape, bool resi
   layout.stage_bytes = layout.members * shape.rows * chunk_line_bytes + (resident ? 0 : chunk_bytes);
   const int round_bytes = shape.groups / layout.members * layout.stage_bytes;
   if (room < least_stages * round_bytes) return 0;
-  layout.stages = static_cast<int>(
-      (resident ? std::min<std::int64_t>(room, knob("KRING", ample_ring_bytes >> 10) << 10) : room) /
-      round_bytes);
+  layout.stages =
+      static_cast<int>((resident ? std::min<std::int64_t>(room, ample_ring_bytes) : room) / round_bytes);
   layout.rings_start = resident ? layout.chunks * chunk_bytes : 0;
   layout.buffers_start = layout.rings_start + layout.stages * round_bytes;
   layout.barriers_start = layout.buffers_start + buffers;
@@ -128,12 +121,10 @@ void describe_rows(WarpgroupLayout& layout, const WarpgroupPlan& plan) {
   const cuuint32_t steps[] = {1, 1};
   constexpr CUtensorMapDataType types[] = {CU_TENSOR_MAP_DATA_TYPE_UINT8, CU_TENSOR_MAP_DATA_TYPE_UINT16,
                                            CU_TENSOR_MAP_DATA_TYPE_UINT32, CU_TENSOR_MAP_DATA_TYPE_UINT64};
-  const CUresult status =
-      encode(reinterpret_cast<CUtensorMap*>(layout.a), types[bits_for(size)], 2, a.data, extents, &line_bytes,
-             box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
-             shape.across ? CU_TENSOR_MAP_SWIZZLE_NONE : CU_TENSOR_MAP_SWIZZLE_128B,
-             static_cast<CUtensorMapL2promotion>(knob("KPROMO", CU_TENSOR_MAP_L2_PROMOTION_L2_128B)),
-             CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  const CUresult status = encode(reinterpret_cast<CUtensorMap*>(layout.a), types[bits_for(size)], 2, a.data,
+                                 extents, &line_bytes, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
+                                 shape.across ? CU_TENSOR_MAP_SWIZZLE_NONE : CU_TENSOR_MAP_SWIZZLE_128B,
+                                 CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (status != CUDA_SUCCESS)
     throw Error("epifuse: describing a factor to the copy engine failed: CUDA error " +
                 std::to_string(status));
@@ -164,18 +155,17 @@ std::optional<WarpgroupPlan> plan_warpgroups(const Program& program, const Warpg
   layout.chunks = static_cast<int>(divide_up(k * size, chunk_line_bytes));
   layout.column_tiles = static_cast<int>(divide_up(n, shape.columns));
   layout.weight = 1 / static_cast<double>(n);
-  layout.fetching_chunk = layout.chunks * knob("KPRE", 1) / 4;
   if (program.reduction >= 0 && layout.column_tiles > 1) {
     plan.grid.cluster = layout.column_tiles;
     // Two buffers, each with two sums from every block for each of a wave's rows.
     layout.mailbox_bytes =
         Mailbox::bytes + 2 * layout.column_tiles * shape.rows / 4 * 2 * (program.wide ? 8 : 4);
   }
-  plan.grid.shared_bytes = knob("KSTREAM", 0) ? 0 : share_memory(layout, shape, true, device);
+  plan.grid.shared_bytes = share_memory(layout, shape, true, device);
   if (plan.grid.shared_bytes == 0) {
     // With buffers, if there is such a kernel and room for them.
     for (const auto& entry : kernels.entries) {
-      if (entry.shape.buffered && entry.shape.columns == shape.columns && knob("KBUF", 1) &&
+      if (entry.shape.buffered && entry.shape.columns == shape.columns &&
           (plan.grid.shared_bytes = share_memory(layout, entry.shape, false, device)) != 0)
         plan.kernel = entry;
     }
@@ -188,12 +178,6 @@ std::optional<WarpgroupPlan> plan_warpgroups(const Program& program, const Warpg
   const std::int64_t blocks = plan.grid.cluster > 1 ? resident_blocks(plan.kernel.function, plan.grid, device)
                                                     : device.multiprocessors;
   plan.grid.blocks = std::min<std::int64_t>(blocks / layout.column_tiles, layout.bands) * layout.column_tiles;
-  layout.rows_ahead = knob("KPRE", 1) == 2 ? static_cast<int>(plan.grid.blocks / layout.column_tiles) *
-                                                 shape.groups * shape.rows
-                                           : 0;
-  if (knob("KSAY", 0))
-    printf("blocks %d stages %d smem %d\n", (int)plan.grid.blocks, layout.stages,
-           (int)plan.grid.shared_bytes);  // KNOB
   if (plan.grid.blocks == 0) return {};
   return plan;
 }
@@ -213,8 +197,8 @@ void launch_warpgroups(const WarpgroupPlan& plan, const Launch& launch) {
   // A block takes all registers, so it starts only on an idle multiprocessor, whose memory can be divided
   // anew.
   const void* arguments[] = {&launch.descriptor, &layout};
-  hip::launch(plan.kernel.function, compiled_for_hopper && knob("KPDL", 1), plan.grid,
-              const_cast<void**>(arguments), launch.stream);
+  hip::launch(plan.kernel.function, compiled_for_hopper, plan.grid, const_cast<void**>(arguments),
+              launch.stream);
 }
 
 }  // namespace epifuse::detail::hip

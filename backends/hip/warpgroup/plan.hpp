@@ -72,9 +72,6 @@ struct WarpgroupLayout {
   int buffer_bytes;
   /// 1 / n.
   double weight;
-  /// A warpgroup prefetches its streams this far ahead, or fills its buffers after this chunk.
-  int rows_ahead;
-  int fetching_chunk;
 };
 
 /// Swizzled lines start at a multiple of this.
