@@ -106,12 +106,21 @@ class ProductJob : GpuJob {
     return !blas_.takes_job() || (size_of(factor_type()) <= 2 && !blas_.whole_call());
   }
 
+  /// A small result of a k that can be shared by the whole device. On f64, cuBLASLt's choice may leave it to
+  /// one block, and take 500 times as long.
+  bool is_one_long_sum() const {
+    const auto factors = job_.call.factors();
+    const Product product = Product::of(factors[0].tensor, factors[1].tensor, job_.outline.source);
+    return size_of(factor_type()) > 2 && product.batch_rank == 0 &&
+           TiledMultiplier(space_, job_, device_).parts_for(product) >= device_.multiprocessors;
+  }
+
   /// Empty for the fused kernel.
   std::string_view usual_way() const {
     if (warpgroups_ && suit_warpgroups()) return warpgroups_name;
     if (fused_ && (fused_->fused->layout.block.resident || options_.reproducible)) return {};
     // Each block would copy all of b for a few rows, and few rows would leave most of the device idle.
-    if (blas_.takes_job()) return blas_name;
+    if (blas_.takes_job() && !is_one_long_sum()) return blas_name;
     return fused_ && fused_->plan.grid.blocks >= device_.multiprocessors ? std::string_view{} : tiles_name;
   }
 
