@@ -106,12 +106,18 @@ class ProductJob : GpuJob {
     return !blas_.takes_job() || (size_of(factor_type()) <= 2 && !blas_.whole_call());
   }
 
-  /// A small result of a k that can be shared by the whole device. On f64, cuBLASLt's choice may leave it to
-  /// one block, and take 500 times as long.
+  /// A small result of a k that can be shared by the whole device. cuBLASLt's choice may leave it to one
+  /// block, which takes 500 times as long and gathers more error. It is relied on only for 16-bit factors in
+  /// packs.
   bool is_one_long_sum() const {
     const auto factors = job_.call.factors();
     const Product product = Product::of(factors[0].tensor, factors[1].tensor, job_.outline.source);
-    return size_of(factor_type()) > 2 && product.batch_rank == 0 &&
+    const auto in_packs = [](const Matrices& factor) {
+      return hip::common_alignment(factor.data, 2 * std::max(factor.row_stride, factor.column_stride)) == 16;
+    };
+    const int size = size_of(factor_type());
+    if (size == 1 || (size == 2 && in_packs(product.a) && in_packs(product.b))) return false;
+    return product.batch_rank == 0 &&
            TiledMultiplier(space_, job_, device_).parts_for(product) >= device_.multiprocessors;
   }
 

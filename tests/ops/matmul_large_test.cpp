@@ -122,6 +122,22 @@ TEST_CASE("a weight's gradient sums every one of very many rows once") {
   }
 }
 
+TEST_CASE("a weight's gradient over a million rows does not drift") {
+  // Matrix cores cut each sum off, so in one chain this would end too low.
+  constexpr std::int64_t k = 1 << 20;
+  Scenario s;
+  s.source = s.add(f16, {3, k}, {0x1.004p-10}, column_major);
+  s.factor = s.add(f16, {k, 5}, {0x1.004p-10});
+  s.destination = s.add(f16, {3, 5});
+  const auto wanted = within(Values(15, 0x1.008p0));
+  for (const Target& target : targets()) {
+    if (target.options.path == Path::kokkos) continue;
+    const Trial trial(s);
+    check_no_failure(
+        mismatch(s, s.destination, trial.values(checked_run(trial, target), s.destination), wanted));
+  }
+}
+
 TEST_CASE("a narrow layer takes the fast path in either layout, which on a GPU is one kernel") {
   for (const DataType type : float_types) {
     for (const auto& [n, k] : {std::pair{50, 13}, {64, 32}}) {
