@@ -123,7 +123,8 @@ TEST_CASE("a weight's gradient sums every one of very many rows once") {
 }
 
 TEST_CASE("a weight's gradient over a million rows does not drift") {
-  // Matrix cores cut each sum off, so in one chain this would end too low.
+  // Matrix cores cut each sum off, so in one chain this would end too low. The parts of a split sum
+  // are short enough on a GPU with 16 multiprocessors or more.
   constexpr std::int64_t k = 1 << 20;
   Scenario s;
   s.source = s.add(f16, {3, k}, {0x1.004p-10}, column_major);
