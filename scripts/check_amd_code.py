@@ -66,11 +66,6 @@ class Kernel:
         return f"{family}, interpreted" if "InterpretedChain" in self.name else family
 
     @property
-    def holds_every_formula(self) -> bool:
-        """The interpreter, or a chain with a Slot whose fourth flag, `any_algorithm`, is set."""
-        return re.search(r"InterpretedChain|(, (true|false)){3}, true}", self.name) is not None
-
-    @property
     def tile(self) -> str:
         match = re.search(r"\b(Staged)?Tile<[^>]*>", self.name)
         return match[0].replace("epifuse::detail::", "") if match else ""
@@ -111,7 +106,9 @@ class Kernel:
         if self.waves < 4:
             plain = self.wide_packs > 0 and not self.tile.startswith("Staged")
             # Row kernels that hold two streams, or several rows, come to a little over 128 registers.
-            known = self.holds_every_formula or not plain or (self.family, self.waves) == ("row", 3)
+            known = (
+                interpreted or not plain or self.family == "fused" or (self.family, self.waves) == ("row", 3)
+            )
             yield f"{self.waves} waves, with {self.registers} registers", known
 
 
