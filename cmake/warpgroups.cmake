@@ -17,4 +17,4 @@ target_compile_options(epifuse_warpgroups PRIVATE -gencode=arch=compute_90a,code
 epifuse_warnings(epifuse_warpgroups)
 target_sources(epifuse PRIVATE $<TARGET_OBJECTS:epifuse_warpgroups>)
 target_compile_definitions(epifuse PRIVATE EPIFUSE_WARPGROUPS=1)
-message(STATUS "epifuse: layers of 16-bit factors use Hopper's warpgroup instructions")
+message(STATUS "epifuse: layers use Hopper's warpgroup instructions")

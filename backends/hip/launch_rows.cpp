@@ -65,6 +65,13 @@ __global__ void __launch_bounds__(finish_threads)
   if (inside && member == 0) sums.finish(index, total);
 }
 
+template <class... Parameters>
+void start(void (*kernel)(Parameters...), const Grid& grid, Stream stream,
+           std::type_identity_t<Parameters>... values) {
+  void* arguments[] = {static_cast<void*>(&values)...};
+  launch(reinterpret_cast<const void*>(kernel), compiled_for_hopper, grid, arguments, stream);
+}
+
 /// Runs strips [layout.first_strip, layout.end_strip) with a block for each, in as many launches as that
 /// takes.
 void start_each_strip(const Kernel& kernel, const RowPlan& plan, RowLayout layout, const Launch& launch) {

@@ -6,7 +6,6 @@
 #pragma once
 
 #include <algorithm>
-#include <type_traits>
 
 #include <epifuse/backends/hip/runtime.hpp>
 
@@ -24,14 +23,6 @@ constexpr bool compiled_for_hopper = false;
 /// overlapped one with other needs would be left with that one's division, and with few blocks or little
 /// cache.
 constexpr bool may_overlap(const Grid& grid) { return grid.shared_bytes <= 1024; }
-
-/// Launches a small kernel that keeps these rules.
-template <class... Parameters>
-void start(void (*kernel)(Parameters...), const Grid& grid, Stream stream,
-           std::type_identity_t<Parameters>... values) {
-  void* arguments[] = {static_cast<void*>(&values)...};
-  launch(reinterpret_cast<const void*>(kernel), compiled_for_hopper, grid, arguments, stream);
-}
 
 EPIFUSE_DEVICE void let_successor_start() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900

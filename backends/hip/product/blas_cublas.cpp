@@ -57,7 +57,7 @@ struct Description {
     }
     check(cublasLtMatmulPreferenceInit(&preference), describing);
     prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace_bytes);
-    // The other schemes keep partial sums in c's type. Some kernels can split k by no other.
+    // The other schemes keep partial sums in c's type.
     if (gemm.c.type != gemm.sum)
       prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
              std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});

@@ -170,7 +170,8 @@ std::optional<WarpgroupPlan> plan_warpgroups(const Program& program, const Warpg
         plan.kernel = entry;
     }
     if (plan.grid.shared_bytes == 0) plan.grid.shared_bytes = share_memory(layout, shape, false, device);
-    const std::int64_t bytes = divide_up(n, shape.columns) * shape.columns * layout.chunks * chunk_line_bytes;
+    const std::int64_t bytes =
+        std::int64_t{layout.column_tiles} * shape.columns * layout.chunks * chunk_line_bytes;
     if (plan.grid.shared_bytes == 0 || bytes > most_image_bytes) return {};
     plan.workspace_bytes = static_cast<std::size_t>(bytes);
   }
